@@ -19,8 +19,8 @@ def apt_install(package: str) -> None:
     run_step(purpose, [*apt_get, "install", "--yes", "--no-install-recommends", package])
 
 
-def apt_unpack(package: str) -> Path:
-    """Unpack a package and its missing dependencies into the cache: this needs no root and starts no service."""
+def apt_unpack(package: str, *companions: str) -> Path:
+    """Unpack packages and their missing dependencies into the cache: this needs no root and starts no service."""
 
     def unpack(root: Path) -> None:
         _require_apt(package)
@@ -29,10 +29,11 @@ def apt_unpack(package: str) -> Path:
         (work / "lists" / "partial").mkdir(parents=True)
         apt_get = ["apt-get", "-o", f"Dir::State::Lists={work / 'lists'}", "-o", f"Dir::Cache={work}"]
         purpose = f"fetch {package}"
+        wanted = {package, *companions}
         run_step(purpose, [*apt_get, "update"])
-        plan = run_step(purpose, [*apt_get, "install", "--simulate", "--no-install-recommends", package])
+        plan = run_step(purpose, [*apt_get, "install", "--simulate", "--no-install-recommends", *wanted])
         missing = {line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")}
-        run_step(purpose, [*apt_get, "download", *missing | {package}], cwd=work)
+        run_step(purpose, [*apt_get, "download", *missing | wanted], cwd=work)
         for archive in work.glob("*.deb"):
             run_step(purpose, ["dpkg-deb", "--extract", archive, root])
         shutil.rmtree(work)

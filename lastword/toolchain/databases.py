@@ -34,7 +34,7 @@ def database_installation(flavor: str) -> DatabaseInstallation:
 
 
 def _mariadb() -> DatabaseInstallation:
-    root = apt_unpack("mariadb-server-core")
+    root = apt_unpack("mariadb-server-core", "mariadb-client-core")
     base = root / "usr"
     installer = base / "bin" / "mariadb-install-db"
     options = ["--no-defaults", "--force", "--skip-test-db", "--auth-root-authentication-method=normal"]
