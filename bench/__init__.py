@@ -1,0 +1,1 @@
+"""The benchmark: lastword beside the Java sinks, on the same Kafka bytes and the same MySQL."""

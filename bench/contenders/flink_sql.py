@@ -1,0 +1,112 @@
+"""Flink SQL: debezium-json into the JDBC upsert sink."""
+
+import os
+import zlib
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+
+from bench.contenders.base import Contender
+from lastword.local import LOOPBACK, SupervisedProcess, Supervisor
+from lastword.toolchain import cached_folder, classpath, java
+from lastword.toolchain.commands import run_step
+
+LASTWORD_CONFIG = Path(__file__).parents[2] / "flink-conf" / "config.yaml"
+LAUNCHER = Path(__file__).with_name("RunSql.java")
+FLINK_LIB = Path(str(distribution("apache-flink-libraries").locate_file("pyflink/lib")))
+FLINK_JARS = os.pathsep.join(map(str, sorted(FLINK_LIB.glob("*.jar"))))
+
+# Timestamps pass through as text, which spares the JVM parsing and printing them.
+COLUMNS = """id BIGINT, customer_id INT, status STRING, total DOUBLE, currency STRING, item_count SMALLINT,
+    is_gift BOOLEAN, shipping STRING, note STRING, deliver_on {date_type}, created_at STRING, updated_at STRING,
+    PRIMARY KEY (id) NOT ENFORCED"""
+INSERT = """INSERT INTO target SELECT id, customer_id, status, total, currency, item_count, is_gift, shipping, note,
+    TIMESTAMPADD(DAY, deliver_on, DATE '1970-01-01'), SUBSTR(created_at, 1, 26), SUBSTR(updated_at, 1, 26)
+    FROM changes"""
+
+
+class FlinkSql(Contender):
+    name = "flink-sql"
+    choices: ClassVar[dict[str, list[Any]]] = {
+        "sink.buffer-flush.max-rows": [20_000, 100_000, 5_000, 1_000],
+        # Each DELETE commits by itself, so more writers than cores can share a flush of the log.
+        "sink.parallelism": [4, 2, 8, 16],
+        "parallelism": [2, 1, 4],
+        "cdc-events-duplicate": [False, True],
+        "jvm": ["-XX:+UseParallelGC -Xms3g", "-XX:+UseSerialGC -Xms3g", "as lastword"],
+    }
+    sweep_scale = 0.2
+
+    def spawn(self, supervisor: Supervisor) -> SupervisedProcess:
+        script = supervisor.folder / "job.sql"
+        script.write_text(";\n".join([self._source_table(), self._sink_table(), INSERT]))
+        (supervisor.folder / "config.yaml").write_text(yaml.safe_dump(self._configuration()))
+        jvm = _lastword_jvm_options() if self.settings["jvm"] == "as lastword" else self.settings["jvm"]
+        libraries = os.pathsep.join([str(_compiled_launcher()), FLINK_JARS, classpath("flink-kafka", "flink-jdbc")])
+        options = [*jvm.split(), f"-Djava.io.tmpdir={supervisor.folder}", "-cp", libraries]
+        return supervisor.spawn(self.name, [java(), *options, LAUNCHER.stem, script])
+
+    def _configuration(self) -> dict[str, object]:
+        return {
+            "execution.target": "local",
+            "execution.attached": True,
+            "parallelism.default": self.settings["parallelism"],
+            "pipeline.object-reuse": True,
+            "table.exec.sink.upsert-materialize": "NONE",
+            "table.exec.source.cdc-events-duplicate": self.settings["cdc-events-duplicate"],
+            "rest.bind-address": LOOPBACK,
+            "jobmanager.bind-host": LOOPBACK,
+            "taskmanager.bind-host": LOOPBACK,
+        }
+
+    def _source_table(self) -> str:
+        dataset = self.job.target.dataset
+        options = {
+            "connector": "kafka",
+            "topic": dataset.topics[0],
+            "properties.bootstrap.servers": self.job.bootstrap_servers,
+            "scan.startup.mode": "earliest-offset",
+            "scan.bounded.mode": "latest-offset",
+            "format": "debezium-json",
+            "debezium-json.schema-include": str(dataset.schemas).lower(),
+        }
+        return _create_table("changes", "INT", options)
+
+    def _sink_table(self) -> str:
+        target = self.job.target
+        options = {
+            "connector": "jdbc",
+            "url": f"{self.job.jdbc_url}&user={target.mysql.user}",
+            "table-name": target.dataset.tables[0],
+            "sink.buffer-flush.max-rows": self.settings["sink.buffer-flush.max-rows"],
+            "sink.parallelism": self.settings["sink.parallelism"],
+            "sink.buffer-flush.interval": "60s",
+        }
+        return _create_table("target", "DATE", options)
+
+
+def _create_table(name: str, date_type: str, options: dict[str, Any]) -> str:
+    listed = ", ".join(f"'{key}' = '{value}'" for key, value in options.items())
+    return f"CREATE TABLE {name} ({COLUMNS.format(date_type=date_type)}) WITH ({listed})"
+
+
+def _compiled_launcher() -> Path:
+    def compile_into(folder: Path) -> None:
+        javac = ["--module", "jdk.compiler/com.sun.tools.javac.Main", "-proc:none", "-cp", FLINK_JARS]
+        run_step(f"compile {LAUNCHER.name}", [java(), *javac, "-d", folder, LAUNCHER])
+
+    return cached_folder(f"classes/{LAUNCHER.stem}-{zlib.crc32(LAUNCHER.read_bytes()):x}", compile_into)
+
+
+def _lastword_jvm_options() -> str:
+    config = _flatten(yaml.safe_load(LASTWORD_CONFIG.read_text()))
+    return " ".join(config.get(key, "") for key in ("env.java.default-opts.all", "env.java.opts.all"))
+
+
+def _flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in config.items():
+        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat

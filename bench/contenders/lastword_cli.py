@@ -1,0 +1,67 @@
+"""lastword with default settings, through its command line."""
+
+import signal
+import sys
+import time
+import uuid
+from pathlib import Path
+
+import yaml
+
+from bench.contenders.base import Contender, Job
+from lastword.local import SupervisedProcess, Supervisor
+
+LASTWORD = Path(sys.executable).with_name("lastword")
+QUIET_SECONDS = 0.3
+
+
+def write_pipeline(job: Job, path: Path) -> Path:
+    mysql = job.target.mysql
+    pipeline = {
+        "pipeline": {"name": f"bench-{uuid.uuid4().hex[:8]}"},
+        "source": {"type": "kafka", "bootstrap-servers": job.bootstrap_servers, "topics": job.target.dataset.topics},
+        "sink": {
+            "type": "mysql",
+            "hostname": mysql.host,
+            "port": mysql.port,
+            "username": mysql.user,
+            "password": mysql.password,
+            "database": job.target.database,
+        },
+    }
+    path.write_text(yaml.safe_dump(pipeline, sort_keys=False))
+    return path
+
+
+class LastwordReplay(Contender):
+    name = "lastword replay"
+
+    def spawn(self, supervisor: Supervisor) -> SupervisedProcess:
+        pipeline = write_pipeline(self.job, supervisor.folder / "pipeline.yaml")
+        return supervisor.spawn("lastword", [LASTWORD, "replay", pipeline])
+
+
+class LastwordRun(Contender):
+    """Never exits, so it has finished when the table is correct."""
+
+    name = "lastword run"
+
+    def spawn(self, supervisor: Supervisor) -> SupervisedProcess:
+        pipeline = write_pipeline(self.job, supervisor.folder / "pipeline.yaml")
+        return supervisor.spawn("lastword", [LASTWORD, "run", pipeline, "--state-dir", supervisor.folder / "state"])
+
+    def has_finished(self, process: SupervisedProcess) -> bool:
+        target = self.job.target
+        latest = target.history.key[target.history.survivors[-50:]]
+        return len(target.correct_among(latest)) == len(latest)
+
+    def confirm_finished(self) -> bool:
+        """The table is correct, and nothing was written between the guess and the check."""
+        target = self.job.target
+        written = target.table_write_calls()
+        time.sleep(QUIET_SECONDS)
+        return target.table_write_calls() == written and target.is_correct() and target.table_write_calls() == written
+
+    def stop(self, process: SupervisedProcess) -> None:
+        process.popen.send_signal(signal.SIGINT)
+        process.wait_until(lambda: process.popen.poll() is not None)

@@ -1,0 +1,1 @@
+"""Generated Debezium topics, and the tables that they should lead to."""

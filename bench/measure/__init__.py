@@ -1,0 +1,1 @@
+"""Runs one contender on one dataset and takes its figures."""

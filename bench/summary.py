@@ -1,0 +1,40 @@
+"""A trial's medians as rates."""
+
+from dataclasses import replace
+
+from bench.data.dataset import Dataset
+from bench.measure.figures import Figures, prefixed
+from bench.measurements import Measurements
+from bench.trials import Trial
+
+COLD_EVENTS = 1_000
+
+
+def cold_dataset(schemas: bool) -> Dataset:
+    return Dataset("churn", COLD_EVENTS, COLD_EVENTS // 5, schemas)
+
+
+def start_up_trial(trial: Trial) -> Trial | None:
+    """A contender's start-up time is what it takes over an input too small to count."""
+    if trial.contender is None or trial.mode == "latency":
+        return None
+    return replace(trial, dataset=cold_dataset(trial.dataset.schemas), mode="backlog")
+
+
+def summarize(measurements: Measurements, trial: Trial, events: int) -> Figures:
+    """`seconds` is for `events` events, and is extrapolated if the trial had fewer."""
+    figures = measurements.median(trial)
+    if trial.mode == "latency":
+        return figures
+    measured_events = trial.dataset.events
+    cold = start_up_trial(trial)
+    start_up = measurements.median(cold)["seconds"] if cold else 0
+    working = figures["seconds"] - start_up
+    if measured_events != events:
+        figures |= {"extrapolated_from_events": measured_events, "measured_seconds": figures["seconds"]}
+        figures["seconds"] = start_up + working * events / measured_events
+    figures |= {"start_up_seconds": start_up, "events_per_second": events / figures["seconds"]}
+    if working > 0:
+        figures["events_per_second_after_start_up"] = measured_events / working
+    cpu = {name.partition(".")[2]: seconds for name, seconds in figures.items() if name.startswith("cpu_seconds.")}
+    return figures | prefixed("cpu_us_per_event", {name: used * 1e6 / measured_events for name, used in cpu.items()})

@@ -1,0 +1,42 @@
+"""Finds each peer's best settings, one setting at a time, and keeps them in tuning.json."""
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench.contenders import Contender, Settings
+from bench.data.dataset import Dataset
+from bench.servers import Servers
+from bench.trials import Trial, job_for
+
+TUNING = Path(__file__).with_name("tuning.json")
+
+
+def best_settings(contender: type[Contender] | None) -> Settings:
+    if contender is None or not contender.choices:
+        return {}
+    return dict(_read_tuning()[contender.name]["best"])
+
+
+def sweep(servers: Servers, peer: type[Contender], dataset: Dataset) -> None:
+    # Fewer events over as many keys: fewer keys would flatter large buffers, which merge a key's events.
+    trial = Trial(peer, replace(dataset, events=round(dataset.events * peer.sweep_scale)))
+    tried: list[dict[str, Any]] = []
+    best = {setting: values[0] for setting, values in peer.choices.items()}
+    with job_for(servers, trial.dataset) as job:
+        for setting, values in peer.choices.items():
+            for settings in ({**best, setting: value} for value in values):
+                if all(attempt["settings"] != settings for attempt in tried):
+                    figures = trial.measure(job, settings)
+                    seconds, rows_wrong = round(figures["seconds"], 1), figures["rows_wrong"]
+                    tried.append({"settings": settings, "seconds": seconds, "rows_wrong": rows_wrong})
+                    print(peer.name, tried[-1], flush=True)
+            best = min(tried, key=lambda attempt: math.inf if attempt["rows_wrong"] else attempt["seconds"])["settings"]
+    tuning = {**_read_tuning(), peer.name: {"best": best, "dataset": trial.dataset.name, "tried": tried}}
+    TUNING.write_text(json.dumps(tuning, indent=2) + "\n")
+
+
+def _read_tuning() -> dict[str, Any]:
+    return json.loads(TUNING.read_text()) if TUNING.exists() else {}
