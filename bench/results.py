@@ -41,9 +41,8 @@ def show(results: list[Result]) -> None:
 
 
 def _judge(workload: Workload, measurements: Measurements) -> Result:
-    events = workload.ours.dataset.events
-    ours = summarize(measurements, workload.ours, events)
-    rivals = {name: summarize(measurements, trial, events) for name, trial in workload.rivals.items()}
+    ours = summarize(measurements, workload.ours)
+    rivals = {name: summarize(measurements, trial) for name, trial in workload.rivals.items()}
     if BARE_INSERT in rivals:
         ours["share_of_bare_insert_rate"] = rivals[BARE_INSERT]["seconds"] / ours["seconds"]
     verdict = workload.judge(ours, rivals)
@@ -53,7 +52,6 @@ def _judge(workload: Workload, measurements: Measurements) -> Result:
         "target": round(workload.target, 2),
         "met": verdict.ratio >= workload.target and verdict.other_conditions_hold and ours["rows_wrong"] == 0,
         "ratio_is": workload.meaning,
-        "events": events,
         "lastword": rounded(ours),
         "rivals": {name: rounded(figures) for name, figures in rivals.items()},
     }

@@ -21,20 +21,15 @@ def start_up_trial(trial: Trial) -> Trial | None:
     return replace(trial, dataset=cold_dataset(trial.dataset.schemas), mode="backlog")
 
 
-def summarize(measurements: Measurements, trial: Trial, events: int) -> Figures:
-    """`seconds` is for `events` events, and is extrapolated if the trial had fewer."""
+def summarize(measurements: Measurements, trial: Trial) -> Figures:
     figures = measurements.median(trial)
     if trial.mode == "latency":
         return figures
-    measured_events = trial.dataset.events
+    events = trial.dataset.events
     cold = start_up_trial(trial)
     start_up = measurements.median(cold)["seconds"] if cold else 0
-    working = figures["seconds"] - start_up
-    if measured_events != events:
-        figures |= {"extrapolated_from_events": measured_events, "measured_seconds": figures["seconds"]}
-        figures["seconds"] = start_up + working * events / measured_events
-    figures |= {"start_up_seconds": start_up, "events_per_second": events / figures["seconds"]}
-    if working > 0:
-        figures["events_per_second_after_start_up"] = measured_events / working
+    figures |= {"events": events, "start_up_seconds": start_up, "events_per_second": events / figures["seconds"]}
+    if figures["seconds"] > start_up:
+        figures["events_per_second_after_start_up"] = events / (figures["seconds"] - start_up)
     cpu = {name.partition(".")[2]: seconds for name, seconds in figures.items() if name.startswith("cpu_seconds.")}
-    return figures | prefixed("cpu_us_per_event", {name: used * 1e6 / measured_events for name, used in cpu.items()})
+    return figures | prefixed("cpu_us_per_event", {name: used * 1e6 / events for name, used in cpu.items()})

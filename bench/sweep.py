@@ -12,6 +12,7 @@ from bench.servers import Servers
 from bench.trials import Trial, job_for
 
 TUNING = Path(__file__).with_name("tuning.json")
+SHARE_OF_EVENTS = 0.2
 
 
 def best_settings(contender: type[Contender] | None) -> Settings:
@@ -22,7 +23,7 @@ def best_settings(contender: type[Contender] | None) -> Settings:
 
 def sweep(servers: Servers, peer: type[Contender], dataset: Dataset) -> None:
     # Fewer events over as many keys: fewer keys would flatter large buffers, which merge a key's events.
-    trial = Trial(peer, replace(dataset, events=round(dataset.events * peer.sweep_scale)))
+    trial = Trial(peer, replace(dataset, events=round(dataset.events * SHARE_OF_EVENTS)))
     tried: list[dict[str, Any]] = []
     best = {setting: values[0] for setting, values in peer.choices.items()}
     with job_for(servers, trial.dataset) as job:

@@ -14,8 +14,6 @@ from bench.trials import BARE_INSERT, Trial
 Rivals = dict[str, Figures]
 ONE_TABLE = "lastword on one table"
 BASE_SIZE = "lastword on a tenth"
-# Below this, start-up would drown the rate that is to be extrapolated.
-FEWEST_EVENTS_TO_EXTRAPOLATE = 50_000
 
 
 class Verdict(NamedTuple):
@@ -104,8 +102,7 @@ def churn_dataset(schemas: bool) -> Dataset:
 
 
 def _peers(dataset: Dataset) -> dict[str, Trial]:
-    smallest_scale = min(1, FEWEST_EVENTS_TO_EXTRAPOLATE / dataset.events)
-    return {peer.name: Trial(peer, dataset.scaled(max(peer.input_scale, smallest_scale))) for peer in PEERS}
+    return {peer.name: Trial(peer, dataset) for peer in PEERS}
 
 
 def _faster(ours: Figures, rivals: Rivals) -> Verdict:

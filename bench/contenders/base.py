@@ -30,9 +30,6 @@ class Contender(ABC):
     name: ClassVar[str]
     # The values that the sweep tries for each setting, starting from the first of each.
     choices: ClassVar[dict[str, list[Any]]] = {}
-    sweep_scale: ClassVar[float] = 1
-    # Below 1 for a peer too slow to matter: it gets that share of a large input, and its time is extrapolated.
-    input_scale: ClassVar[float] = 1
 
     def __init__(self, job: Job, settings: Settings) -> None:
         self.job = job

@@ -22,11 +22,9 @@ class DebeziumJdbc(Contender):
     name = "debezium-jdbc"
     choices: ClassVar[dict[str, list[Any]]] = {
         "batch.size": [10_000, 50_000, 2_000],
-        "tasks.max": [2, 1, 4],
+        "tasks.max": [2, 4],
         "use.reduction.buffer": [True, False],
     }
-    sweep_scale = 0.2
-    input_scale = 0.1
 
     def __init__(self, job: Job, settings: Settings) -> None:
         super().__init__(job, settings)

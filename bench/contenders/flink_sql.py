@@ -30,14 +30,13 @@ INSERT = """INSERT INTO target SELECT id, customer_id, status, total, currency, 
 class FlinkSql(Contender):
     name = "flink-sql"
     choices: ClassVar[dict[str, list[Any]]] = {
-        "sink.buffer-flush.max-rows": [20_000, 100_000, 5_000, 1_000],
+        "sink.buffer-flush.max-rows": [100_000, 20_000, 5_000, 1_000],
         # Each DELETE commits by itself, so more writers than cores can share a flush of the log.
-        "sink.parallelism": [4, 2, 8, 16],
-        "parallelism": [2, 1, 4],
+        "sink.parallelism": [8, 2, 4, 16],
+        "parallelism": [2, 1],
         "cdc-events-duplicate": [False, True],
-        "jvm": ["-XX:+UseParallelGC -Xms3g", "-XX:+UseSerialGC -Xms3g", "as lastword"],
+        "jvm": ["-XX:+UseSerialGC -Xms3g", "-XX:+UseParallelGC -Xms3g", "as lastword"],
     }
-    sweep_scale = 0.2
 
     def spawn(self, supervisor: Supervisor) -> SupervisedProcess:
         script = supervisor.folder / "job.sql"

@@ -31,6 +31,7 @@ def measure_latency(contender: Contender, topics: Topics) -> Figures:
         process = contender.spawn(supervisor)
         process.wait_until(lambda: target.query(f"SELECT 1 FROM {target.database}.{target.dataset.tables[0]} LIMIT 1"))
         delays = _feed_and_watch(ticks, producer, records, target, process)
+        producer.flush()
         process.wait_until(target.is_correct)
         contender.stop(process)
     topics.delete()
