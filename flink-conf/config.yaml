@@ -1,0 +1,49 @@
+# Flink's settings for embedded runs, standalone clusters and Compose. Override any with -D key=value.
+
+env.java.opts.all: >-
+  --add-exports=java.rmi/sun.rmi.registry=ALL-UNNAMED
+  --add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED
+  --add-opens=java.base/java.lang=ALL-UNNAMED
+  --add-opens=java.base/java.lang.reflect=ALL-UNNAMED
+  --add-opens=java.base/java.io=ALL-UNNAMED
+  --add-opens=java.base/java.net=ALL-UNNAMED
+  --add-opens=java.base/java.nio=ALL-UNNAMED
+  --add-opens=java.base/java.text=ALL-UNNAMED
+  --add-opens=java.base/java.time=ALL-UNNAMED
+  --add-opens=java.base/java.util=ALL-UNNAMED
+  --add-opens=java.base/java.util.concurrent=ALL-UNNAMED
+  --add-opens=java.base/java.util.concurrent.atomic=ALL-UNNAMED
+  --add-opens=java.base/java.util.concurrent.locks=ALL-UNNAMED
+  --add-opens=java.base/sun.nio.ch=ALL-UNNAMED
+  -XX:+UseParallelGC -XX:MetaspaceSize=200m -XX:+UseTransparentHugePages
+  -XX:Tier3InvocationThreshold=2000 -XX:Tier3MinInvocationThreshold=1000 -XX:Tier3CompileThreshold=10000
+  -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000
+  -XX:Tier4BackEdgeThreshold=400000 -XX:InlineSmallCode=1000 -XX:FreqInlineSize=120
+# Above: what Flink needs opened on Java 17. Then a collector for short-lived records, and compile thresholds that
+# spend the JIT on the few methods that every record passes instead of on Flink's start-up.
+
+# Nothing listens beyond this machine unless a deployment says so: Flink's ports have no authentication.
+rest.address: 127.0.0.1
+rest.bind-address: 127.0.0.1
+jobmanager.rpc.address: 127.0.0.1
+jobmanager.bind-host: 127.0.0.1
+taskmanager.host: 127.0.0.1
+taskmanager.bind-host: 127.0.0.1
+
+# Two workers let one decode while the other waits for MySQL. Up to 16 write; any number decode.
+parallelism.default: 2
+# Fixed, because a savepoint cannot be restored with another value.
+pipeline.max-parallelism: 128
+# No operator keeps or changes a row that it was given, so copying each between operators is waste.
+pipeline.object-reuse: true
+# Packs leave a worker at once, instead of waiting up to 100 ms for a full network buffer.
+execution.buffer-timeout.interval: 5 ms
+
+# Reading again after a crash is harmless, and a backlog is folded between checkpoints, so they can be rare.
+execution.checkpointing.interval: 1 min
+execution.checkpointing.min-pause: 30 s
+# A checkpoint waits for MySQL, whose outages are waited out for `retry-seconds` (10 minutes).
+execution.checkpointing.timeout: 15 min
+execution.checkpointing.externalized-checkpoint-retention: RETAIN_ON_CANCELLATION
+# The state is a bounded journal of versions, of at most about 150 MB.
+state.backend.type: hashmap

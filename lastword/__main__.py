@@ -1,0 +1,3 @@
+from lastword.cli.main import main
+
+main()

@@ -1,0 +1,39 @@
+"""The `lastword` command."""
+
+import os
+import sys
+import traceback
+from typing import NoReturn
+
+import typer
+
+from lastword.cli.options import COULD_NOT_RUN, say
+from lastword.cli.replay import replay
+from lastword.cli.run import run
+from lastword.errors import CannotRun
+
+app = typer.Typer(
+    help="Keep MySQL tables equal to their sources from change topics, in any order and with any repeats.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command()(replay)
+
+
+def main() -> NoReturn:
+    status = COULD_NOT_RUN
+    try:
+        app()
+    except SystemExit as ended:
+        status = int(ended.code or 0)
+    except CannotRun as refusal:
+        if os.environ.get("LASTWORD_DEBUG"):
+            traceback.print_exc()
+        say(f"lastword: {refusal}")
+    except Exception:
+        traceback.print_exc()
+    sys.stdout.flush()
+    # Beam's and Py4J's threads would hold up an ordinary exit for seconds. Our own cleanup is done by now.
+    os._exit(status)

@@ -1,0 +1,144 @@
+"""Every key of the pipeline file. docs/configuration.md describes them for users."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from lastword.config.variables import Secret
+from lastword.model.layout import Field
+from lastword.model.values import declared_field
+
+Text = Annotated[str, Meta(min_length=1)]
+Moment = Annotated[datetime, Meta(tz=True, description="a time with its zone, such as 2027-01-31T09:30:00Z")]
+
+
+class Section(msgspec.Struct, rename="kebab", kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+def _check_pattern(key: str, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"`{key}` is not a regular expression ({error}); to match any text, write .*") from None
+
+
+class Job(Section, kw_only=True):
+    #: Names the job's state, its counters and its Kafka consumer group.
+    name: Annotated[
+        str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", description="up to 64 letters, digits, _ . or -")
+    ]
+    #: The job stops once more than this share of a topic's recent records are dead letters.
+    max_failure_percent: Annotated[int, Meta(ge=0, le=100)] = 50
+
+
+class Source(Section, kw_only=True, tag_field="type"):
+    format: Text = "debezium-json"
+    new_log_at: list[Moment] = []
+    clock_stepped_at: list[Moment] = []
+    #: Debezium's `unavailable.value.placeholder`.
+    unavailable_value: Text = "__debezium_unavailable_value"
+
+
+class KafkaSource(Source, kw_only=True, tag="kafka"):
+    bootstrap_servers: Text
+    topics: list[Text] = []
+    topic_pattern: Text | None = None
+    #: Settings for Kafka's consumer, by their Java names.
+    properties: dict[str, Secret] = {}
+
+    def __post_init__(self) -> None:
+        if bool(self.topics) == bool(self.topic_pattern):
+            raise ValueError("give either `topics` or `topic-pattern`")
+        if self.topic_pattern:
+            _check_pattern("topic-pattern", self.topic_pattern)
+
+    def subscribes_to(self, topic: str) -> bool:
+        return bool(re.fullmatch(self.topic_pattern, topic)) if self.topic_pattern else topic in self.topics
+
+
+class FileSource(Source, kw_only=True, tag="file"):
+    #: Relative to the pipeline file.
+    path: Text
+    #: Set this where each line is a bare message instead of a record.
+    topic: Text | None = None
+
+    def subscribes_to(self, topic: str) -> bool:
+        return True
+
+
+class Sink(Section, kw_only=True):
+    type: Literal["mysql"]
+    hostname: Text
+    port: Annotated[int, Meta(ge=1, le=65535)] = 3306
+    username: Text
+    password: Secret = Secret("")
+    database: Text
+    #: `refuse` prints the DDL for a DBA instead of running it.
+    schema_changes: Literal["apply", "refuse"] = "apply"
+    #: How long an outage is waited out before the job fails.
+    retry_seconds: Annotated[int, Meta(ge=0)] = 600
+
+
+class ColumnOverride(Section, kw_only=True):
+    #: What the message's value means: a Kafka Connect or Debezium type, or decimal(P,S).
+    source_type: Text | None = None
+    #: The MySQL type that the column is created with.
+    sink_type: Text | None = None
+
+
+class Route(Section, kw_only=True):
+    source_topic: Text
+    sink_table: Text | None = None
+    format: Text | None = None
+    key: list[Text] = []
+    include_columns: list[Text] = []
+    exclude_columns: list[Text] = []
+    rename_columns: dict[str, Text] = {}
+    #: A bare value is short for `source-type`.
+    columns: dict[str, Text | ColumnOverride] = {}
+    order_by: Text | None = None
+    #: The column that marks deleted rows, which then stay.
+    soft_delete: Text | None = None
+    shard_column: Text | None = None
+    shard_value: Text | None = None
+    #: `auto` obeys Kafka tombstones only where they can be the sole sign of a delete.
+    tombstones: Literal["auto", "delete", "ignore"] = "auto"
+    new_log_at: list[Moment] = []
+
+    def __post_init__(self) -> None:
+        _check_pattern("source-topic", self.source_topic)
+        if self.include_columns and self.exclude_columns:
+            raise ValueError("give `include-columns` or `exclude-columns`, not both")
+        if self.shard_value and not self.shard_column:
+            raise ValueError("`shard-value` needs a `shard-column` to go into")
+        for column in self.columns:
+            self.declared(column)
+        groups = re.compile(self.source_topic).groups
+        for number in CAPTURE.findall(f"{self.sink_table} {self.shard_value}"):
+            if int(number) > groups:
+                raise ValueError(f"${{{number}}} is used, but `source-topic` has {groups} groups in parentheses")
+
+    def override(self, column: str) -> ColumnOverride:
+        found = self.columns.get(column, ColumnOverride())
+        return ColumnOverride(source_type=found) if isinstance(found, str) else found
+
+    def declared(self, column: str) -> Field | None:
+        source_type = self.override(column).source_type
+        return declared_field(column, source_type) if source_type else None
+
+    def copies(self, column: str) -> bool:
+        return column in self.include_columns if self.include_columns else column not in self.exclude_columns
+
+
+CAPTURE = re.compile(r"\$\{(\d+)\}")
+
+
+class Pipeline(Section, kw_only=True):
+    job: Job = msgspec.field(name="pipeline")
+    source: KafkaSource | FileSource
+    sink: Sink
+    routes: list[Route] = msgspec.field(default=[], name="route")

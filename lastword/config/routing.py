@@ -1,0 +1,90 @@
+"""Which table a topic goes to."""
+
+import re
+from dataclasses import dataclass
+
+from lastword.config.pipeline import CAPTURE, Pipeline, Route
+from lastword.errors import CannotRun
+from lastword.model.ordering import Timeline
+
+RESERVED_PREFIX = "_lastword_"
+MAX_IDENTIFIER = 64
+MAX_SHARD_VALUE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """One topic's way into one table."""
+
+    topic: str
+    table: str
+    #: The shard column's value; empty without one. Shards are separate logs with separate keys.
+    origin: str
+    route: Route
+    format: str
+    timeline: Timeline
+
+
+def identifier_fault(name: str) -> str | None:
+    """Why MySQL or lastword cannot take `name` for a table or a column."""
+    if name.lower().startswith(RESERVED_PREFIX):
+        return f"names that start with {RESERVED_PREFIX} are lastword's own"
+    if not 0 < len(name) <= MAX_IDENTIFIER:
+        return f"MySQL's names have 1 to {MAX_IDENTIFIER} characters"
+    if name != name.rstrip() or "\0" in name or max(name) > "\uffff":
+        return "MySQL's names cannot end in a space, or hold NUL or characters such as emoji"
+    return None
+
+
+class Router:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._destinations: dict[str, Destination] = {}
+        self._claims: dict[str, tuple[Destination, bool]] = {}
+
+    def destination(self, topic: str) -> Destination:
+        if topic not in self._destinations:
+            self._destinations[topic] = self._resolve(topic)
+        return self._destinations[topic]
+
+    def claim(self, topic: str) -> Destination:
+        """Note that `topic` carries rows, and refuse it if its table is taken by another without a route to say so."""
+        destination = self.destination(topic)
+        if fault := identifier_fault(destination.table):
+            raise CannotRun(
+                f"topic {topic} would go to a table named {destination.table!r}, but {fault}. "
+                "Give it a route with another `sink-table`."
+            )
+        named = destination.route.sink_table is not None
+        first, first_named = self._claims.setdefault(destination.table, (destination, named))
+        if first.topic != topic and not (named and first_named):
+            raise CannotRun(
+                f"topics {first.topic} and {topic} would both go to table {destination.table}. Give them routes with "
+                "a `sink-table` each, or the same `sink-table` and a `shard-column` to merge them."
+            )
+        return destination
+
+    def _resolve(self, topic: str) -> Destination:
+        source = self._pipeline.source
+        for route in [*self._pipeline.routes, Route(source_topic="(?s).*")]:
+            if match := re.fullmatch(route.source_topic, topic):
+                break
+        assert match is not None
+
+        def fill(template: str) -> str:
+            return CAPTURE.sub(lambda number: match[int(number[1])] or "", template)
+
+        origin = fill(route.shard_value or "${0}") if route.shard_column else ""
+        if route.shard_column and not 0 < len(origin) <= MAX_SHARD_VALUE:
+            raise CannotRun(
+                f"topic {topic} has the shard value {origin!r}, which must have 1 to {MAX_SHARD_VALUE} characters. "
+                "Set `shard-value` on its route."
+            )
+        return Destination(
+            topic,
+            fill(route.sink_table) if route.sink_table else topic.rpartition(".")[2],
+            origin,
+            route,
+            route.format or source.format,
+            Timeline([*source.new_log_at, *route.new_log_at], source.clock_stepped_at),
+        )

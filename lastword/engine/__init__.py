@@ -1,0 +1,1 @@
+"""Runs Flink for a job: its settings, its JVM, and where a live job left off."""

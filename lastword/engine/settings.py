@@ -1,0 +1,44 @@
+"""Flink's settings: flink-conf/config.yaml, then the command line's `-D key=value`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from lastword.errors import CannotRun
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def conf_folder() -> Path:
+    """A wheel holds the folder; a checkout has it at the top."""
+    if chosen := os.environ.get("LASTWORD_FLINK_CONF"):
+        return Path(chosen).absolute()
+    return _PACKAGE / "flink-conf" if (_PACKAGE / "flink-conf").exists() else _PACKAGE.parent / "flink-conf"
+
+
+def configured() -> dict[str, str]:
+    path = conf_folder() / "config.yaml"
+    try:
+        return dict(_flattened(yaml.load(path.read_bytes(), yaml.BaseLoader) or {}))
+    except (OSError, yaml.YAMLError, AttributeError) as error:
+        raise CannotRun(f"cannot read Flink's settings from {path}: {error}") from None
+
+
+def defined(defines: Iterable[str]) -> dict[str, str]:
+    settings = {}
+    for define in defines:
+        key, equals, value = define.partition("=")
+        if not (key and equals):
+            raise CannotRun(f"-D takes key=value, such as -D parallelism.default=4, and got {define!r}.")
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+def _flattened(settings: dict[str, object], prefix: str = "") -> Iterable[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, ";".join(value) if isinstance(value, list) else str(value)

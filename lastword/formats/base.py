@@ -1,0 +1,174 @@
+"""What every format shares: the route's key, `order-by`, declared logs and Kafka tombstones."""
+
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from lastword.config import Destination
+from lastword.config.pipeline import Source
+from lastword.errors import BadRecord
+from lastword.formats.keys import KeyReader, MessageKey
+from lastword.formats.order_by import order_value
+from lastword.model.change import Change, Key, key_of
+from lastword.model.layout import Field, Layout
+from lastword.model.record import Record
+from lastword.model.values import dump_json, load_json
+from lastword.model.version import DELETED, NO_VERSION, Log, Place, Version
+
+#: A row: a JSON object's bytes, or the same already parsed.
+Row = bytes | Mapping[str, Any]
+Fields = tuple[Field, ...] | None
+
+MAX_LAYOUTS = 1000
+# What PostgreSQL puts in the columns of a deleted row that its replica identity does not cover.
+_FILLERS = (0, "", "AA==")
+
+
+@dataclass(frozen=True)
+class Topic:
+    destination: Destination
+    source: Source
+    compacted: bool = False
+    #: Differs when a topic is deleted and made again, since its offsets then start over.
+    identity: str = ""
+
+
+class DeserializationSchema(ABC):
+    """Turns the records of one topic into changes. Each worker makes one instance for each topic that it reads."""
+
+    #: Set this to receive `Record.headers`.
+    needs_headers: ClassVar[bool] = False
+    #: Set this if `deserialize` understands `Record.schema_prefix`.
+    takes_cut_schemas: ClassVar[bool] = False
+    #: Whether values without a schema mean what JSON says, as opposed to Kafka Connect's encodings.
+    plain_values: ClassVar[bool] = True
+
+    def __init__(self, topic: Topic) -> None:
+        self.topic = topic
+        self.route = topic.destination.route
+        self.keys = KeyReader()
+        self._layouts: dict[tuple[Any, ...], tuple[Layout, Fields]] = {}
+        mode = self.route.tombstones
+        #: Whether a tombstone may be the only sign of a delete, even among messages that can say "deleted".
+        self.always_erases = mode == "delete" or (mode == "auto" and topic.compacted)
+
+    @abstractmethod
+    def deserialize(self, record: Record) -> Iterable[Change]:
+        """Raise BadRecord to make the record a dead letter. Changes that were yielded before that still apply."""
+
+    def changes(
+        self,
+        record: Record,
+        version: Version,
+        *,
+        before: Row | None = None,
+        after: Row | None = None,
+        fields: Fields = None,
+        key: MessageKey | tuple[str, ...] | None = None,
+        connector: str = "",
+        ignored: tuple[str, ...] = (),
+        by_offset: bool = False,
+    ) -> Iterator[Change]:
+        """An upsert of `after`, or without it a delete of `before`.
+
+        `key` is the record's key, or the names of the key columns; the route's `key` overrides it. Pass the same
+        `fields` object for the same schema. `by_offset` says that two changes may have equal versions, or that
+        deletes may come as tombstones alone.
+        """
+        message_key = key if isinstance(key, MessageKey) else None
+        names = tuple(self.route.key) or (key.names if isinstance(key, MessageKey) else key)
+        if not names:
+            raise BadRecord("the record has no key. Name the key columns with `key: [...]` on the topic's route")
+        layout = self.layout(names, fields, message_key, connector, ignored)
+        old_key: Key | None
+        new_key: Key | None
+        if message_key and names == message_key.names:
+            old_key = new_key = message_key.key
+        else:
+            known = message_key.by_name() if message_key else {}
+            old_key = self._key_in(before, names, known, connector) if before is not None or after is None else None
+            new_key = old_key if after is None else self._key_in(after, names, known)
+        if after is None or old_key not in (None, new_key):
+            stamp = self.stamp(record, version._replace(flags=version.flags | DELETED), layout, before, by_offset)
+            yield Change(old_key, stamp, None, record.partition, record.offset, layout)
+        if after is not None:
+            row = after if isinstance(after, bytes) else dump_json(after)
+            stamp = self.stamp(record, version, layout, after, by_offset)
+            yield Change(new_key, stamp, row, record.partition, record.offset, layout)
+
+    def truncate(self, record: Record, version: Version, fields: Fields = None, by_offset: bool = False) -> Change:
+        layout = self.layout((), fields)
+        stamp = self.stamp(record, version._replace(flags=version.flags | DELETED), layout, None, by_offset)
+        return Change(None, stamp, None, record.partition, record.offset, layout)
+
+    def tombstone(self, record: Record, key: MessageKey | None) -> Iterator[Change]:
+        """Deletes the key's row if that came, by offset, from earlier in the same partition."""
+        if self.route.tombstones == "ignore":
+            return
+        if key is None:
+            raise BadRecord("the record has neither a value nor a key that names a row")
+        names = tuple(self.route.key) or key.names
+        found = self._key_in(None, names, key.by_name(names))
+        layout = self.layout(names, None, key)
+        yield Change(found, NO_VERSION, None, record.partition, record.offset, layout, (), self._partition(record))
+
+    def stamp(self, record: Record, version: Version, layout: Layout, row: Row | None, by_offset: bool) -> bytes:
+        order = None
+        if column := self.route.order_by:
+            field = self.route.declared(column) or next((f for f in layout.fields or () if f.field == column), None)
+            order = order_value(column, field, _parsed(row).get(column), version)
+        elif version.log == Log.NONE:
+            raise BadRecord(
+                "the message holds no log position, so nothing says which change is newer. Name an update timestamp "
+                "or a version counter with `order-by: COLUMN` on the topic's route"
+            )
+        place = Place(self._partition(record), record.offset) if by_offset or self.always_erases else None
+        era = self.topic.destination.timeline.era_at(version.time)
+        return version._replace(era=era, order=order, place=place).encode()
+
+    def layout(
+        self,
+        names: tuple[str, ...],
+        fields: Fields,
+        key: MessageKey | None = None,
+        connector: str = "",
+        ignored: tuple[str, ...] = (),
+    ) -> Layout:
+        key_fields = key.fields if key else None
+        identity = names, id(fields), id(key_fields), connector, ignored
+        if identity not in self._layouts:
+            if len(self._layouts) > MAX_LAYOUTS:
+                self._layouts.clear()
+            typed = fields
+            if fields is not None and key_fields:
+                in_row = {field.field for field in fields}
+                typed = (*fields, *(f for f in key_fields if f.field in names and f.field not in in_row))
+            topic = self.topic.destination.topic
+            layout = Layout(topic, names, typed, ignored, connector, self.plain_values, key_fields or ())
+            # The entry holds on to `fields`, so that its id is not given to another object.
+            self._layouts[identity] = layout, fields
+        return self._layouts[identity][0]
+
+    def _partition(self, record: Record) -> int:
+        return zlib.crc32(f"{record.topic}/{self.topic.identity}/{record.partition}".encode())
+
+    @staticmethod
+    def _key_in(row: Row | None, names: tuple[str, ...], known: dict[str, Any], connector: str = "") -> Key:
+        columns = _parsed(row)
+        values = [columns.get(name, known.get(name)) for name in names]
+        for name, value in zip(names, values, strict=True):
+            if value is None or (connector == "postgresql" and known and name not in known and value in _FILLERS):
+                raise BadRecord(
+                    f"key column {name} has no value. If this is a delete from PostgreSQL, set the table's "
+                    "REPLICA IDENTITY to FULL; otherwise check `key` on the topic's route"
+                )
+        return key_of(values)
+
+
+def _parsed(row: Row | None) -> Mapping[str, Any]:
+    parsed = load_json(row) if isinstance(row, bytes) else row or {}
+    if not isinstance(parsed, Mapping):
+        raise BadRecord("the row is not a JSON object")
+    return parsed

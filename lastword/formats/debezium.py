@@ -1,0 +1,229 @@
+"""Debezium's JSON: envelopes and flattened rows, with or without schemas."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+import msgspec
+
+from lastword.errors import BadRecord
+from lastword.formats.base import DeserializationSchema, Fields, Topic
+from lastword.formats.flattened import FlatRow
+from lastword.formats.keys import MessageKey, SchemaCache, split_schema
+from lastword.formats.placeholders import Placeholder
+from lastword.formats.positions import Source, position_of, source_time, version_of
+from lastword.model.change import Change
+from lastword.model.layout import Field, Layout
+from lastword.model.record import Record
+from lastword.model.version import DELETED, pack_plain
+
+_NULL = msgspec.Raw(b"null")
+_NO_PLACEHOLDERS = ("mysql", "mariadb")
+# Members that mark a message as the connector's own: a transaction marker, a schema change, a notification.
+_HOUSEKEEPING = (
+    {"status", "id", "event_count", "data_collections"},
+    {"source", "databaseName", "ddl"},
+    {"source", "position", "ddl"},
+    {"id", "aggregate_type", "type", "additional_data"},
+)
+
+
+class Envelope(msgspec.Struct, gc=False):
+    op: str
+    source: Source
+    before: msgspec.Raw = _NULL
+    after: msgspec.Raw = _NULL
+    ts_ms: int | None = None
+    ts_ns: int | None = None
+
+
+_decode_envelope = msgspec.json.Decoder(Envelope).decode
+
+
+class DebeziumJson(DeserializationSchema):
+    takes_cut_schemas: ClassVar[bool] = True
+    plain_values: ClassVar[bool] = False
+
+    def __init__(self, topic: Topic) -> None:
+        super().__init__(topic)
+        self._placeholder = Placeholder(topic.source.unavailable_value)
+        self._schemas = SchemaCache()
+        self._says_deletes = False
+        self._is_plain = not (self.route.key or self.route.order_by or self.always_erases)
+        self._timeline = topic.destination.timeline
+        # The last envelope's text up to its payload, and what was made of it. The next is nearly always the same.
+        self._prefix: bytes | None = None
+        self._fields: Fields = None
+        self._layout: Layout | None = None
+
+    def deserialize(self, record: Record) -> Iterable[Change]:
+        value, prefix = record.value, self._prefix
+        if value is None:
+            return self._tombstone(record)
+        payload = None
+        if record.schema_prefix is not None:
+            if record.schema_prefix == prefix and value[-1:] == b"}":
+                payload = value[:-1]
+        elif prefix == b"":
+            payload = value
+        elif prefix is not None and value.startswith(prefix) and value[-1:] == b"}":
+            payload = value[len(prefix) : -1]
+        if payload is not None:
+            try:
+                envelope = _decode_envelope(payload)
+            except msgspec.DecodeError:
+                pass
+            else:
+                return self.from_envelope(record, self.keys.read(record.key), envelope, self._fields)
+        return self._from_unfamiliar(record, (record.schema_prefix or b"") + value)
+
+    def _from_unfamiliar(self, record: Record, message: bytes) -> Iterable[Change]:
+        text, payload = split_schema(message)
+        schema = self._schemas[text]
+        if payload.strip() == b"null":
+            return self._tombstone(record)
+        if (envelope := as_envelope(payload, schema)) is None:
+            return self.from_row(record, self.keys.read(record.key), payload, schema)
+        self._fields, self._layout = row_fields(schema), None
+        if text is None:
+            self._prefix = b""
+        else:
+            self._prefix = message[: -len(payload) - 1] if message.endswith(payload + b"}") else None
+        return self.from_envelope(record, self.keys.read(record.key), envelope, self._fields)
+
+    def _tombstone(self, record: Record) -> Iterable[Change]:
+        return () if self.ignores_tombstones() else self.tombstone(record, self.keys.read(record.key))
+
+    def ignores_tombstones(self) -> bool:
+        """After a message that says "deleted", a tombstone says nothing new."""
+        return self._says_deletes and not self.always_erases
+
+    def from_envelope(
+        self, record: Record, key: MessageKey | None, envelope: Envelope, fields: Fields
+    ) -> Iterable[Change]:
+        op, source, layout = envelope.op, envelope.source, self._layout
+        # The usual message, a streamed change on a plain route, is worth a path that builds no other object.
+        if (
+            layout is not None
+            and key is not None
+            and op in ("u", "c", "d")
+            and source.snapshot in (None, "false")
+            and envelope.ts_ns
+            and fields is self._fields
+            and key.names == layout.key
+        ):
+            log, first, second, number, flags = position_of(source)
+            time = source_time(source)
+            era = self._timeline.era_at(time) if self._timeline.new_logs else 0
+            row = None if op == "d" else bytes(envelope.after)
+            if 0 < log < 4 and (row is None or (row[0] == 123 and not self._unavailable(row, source))):
+                flags |= DELETED if row is None else 0
+                version = pack_plain(era, log, first, second, envelope.ts_ns, number, time, flags)
+                return (Change(key.key, version, row, record.partition, record.offset, layout),)
+        return self._from_any_envelope(record, key, envelope, fields)
+
+    def _from_any_envelope(
+        self, record: Record, key: MessageKey | None, envelope: Envelope, fields: Fields
+    ) -> Iterator[Change]:
+        op, source = envelope.op, envelope.source
+        if op == "m":  # PostgreSQL's logical decoding message
+            return
+        if op not in ("c", "r", "u", "d", "t"):
+            raise BadRecord(f"the operation {op[:20]!r} is none of Debezium's c, r, u, d and t")
+        self._says_deletes = True
+        version = version_of(source, op, envelope.ts_ns or (envelope.ts_ms or 0) * 10**6)
+        by_offset = not envelope.ts_ns
+        if op == "t":
+            yield self.truncate(record, version, fields, by_offset)
+            return
+        before = None if envelope.before == _NULL else bytes(envelope.before)
+        after = None if op == "d" else bytes(envelope.after)
+        if after is not None and not after.startswith(b"{"):
+            raise BadRecord(f"the operation is {op}, but `after` is not a row")
+        if self._is_plain and key and key.names:
+            self._fields, self._layout = fields, self.layout(key.names, fields, key, source.connector)
+        changes = self.changes(
+            record,
+            version,
+            before=before,
+            after=after,
+            fields=fields,
+            key=key,
+            connector=source.connector,
+            by_offset=by_offset,
+        )
+        yield from self._without_placeholders(changes, source, op)
+
+    def from_row(self, record: Record, key: MessageKey | None, row: bytes, schema: Field | None) -> Iterable[Change]:
+        flat = FlatRow(row)
+        if is_housekeeping(flat.members, schema):
+            return ()
+        self._says_deletes |= flat.can_say_deleted
+        changes = self.changes(
+            record,
+            flat.version,
+            before=row if flat.deleted else None,
+            after=None if flat.deleted else row,
+            fields=schema.fields if schema else None,
+            key=key,
+            connector=flat.source.connector,
+            ignored=flat.metadata,
+            by_offset=not flat.can_say_deleted or not flat.is_fully_ordered,
+        )
+        return self._without_placeholders(changes, flat.source, flat.op)
+
+    def _without_placeholders(self, changes: Iterable[Change], source: Source, op: str | None) -> Iterator[Change]:
+        for change in changes:
+            if change.row is not None:
+                change.unavailable = self._unavailable(change.row, source)
+            yield change
+            if change.unavailable and op == "c":
+                raise BadRecord(
+                    f"the row's key changed, and the source did not log its unchanged {', '.join(change.unavailable)}. "
+                    "The rest of the row is applied. Update those columns at the source or snapshot the row again, "
+                    "and set REPLICA IDENTITY FULL on the table to prevent this"
+                )
+
+    def _unavailable(self, row: bytes, source: Source) -> tuple[str, ...]:
+        # A snapshot reads every value, and MySQL logs every value: there, the placeholder's text is data.
+        if source.connector in _NO_PLACEHOLDERS or source.snapshot not in (None, "false", False):
+            return ()
+        return self._placeholder.columns_in(row)
+
+
+def as_envelope(payload: bytes, schema: Field | None) -> Envelope | None:
+    try:
+        return _decode_envelope(payload)
+    except msgspec.ValidationError as error:
+        members = FlatRow(payload).members
+        if row_fields(schema) is not None or ({"before", "after"} & members.keys() and "op" in members):
+            raise BadRecord(f"the message is not a whole Debezium envelope: {error}") from None
+        return None
+
+
+def row_fields(schema: Field | None) -> Fields:
+    for field in schema.fields if schema else ():
+        if field.field in ("after", "before") and field.fields:
+            return field.fields
+    return None
+
+
+def is_housekeeping(members: dict[str, Any], schema: Field | None) -> bool:
+    if schema and schema.name:
+        return schema.name.startswith("io.debezium.connector.") and not schema.name.endswith(".Value")
+    return members.keys() == {"ts_ms"} or any(marks <= members.keys() for marks in _HOUSEKEEPING)
+
+
+class PlainJson(DebeziumJson):
+    """Rows as JSON objects, ordered by the route's `order-by`. `"__deleted": true` or a tombstone deletes."""
+
+    takes_cut_schemas: ClassVar[bool] = False
+    plain_values: ClassVar[bool] = True
+
+    def deserialize(self, record: Record) -> Iterable[Change]:
+        if record.value is None:
+            return self._tombstone(record)
+        text, row = split_schema(record.value)
+        return self.from_row(record, self.keys.read(record.key), row, self._schemas[text])
+
+    def ignores_tombstones(self) -> bool:
+        return False

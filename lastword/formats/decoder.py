@@ -1,0 +1,89 @@
+"""Decodes a batch of records from any number of topics. No record can make it fail."""
+
+import struct
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from operator import attrgetter
+
+import msgspec
+
+from lastword.config import Destination, Pipeline, Router
+from lastword.errors import BadRecord, CannotRun
+from lastword.formats.base import DeserializationSchema, Topic
+from lastword.formats.registry import format_class
+from lastword.model.change import Change
+from lastword.model.failures import FailureRate
+from lastword.model.record import DeadLetter, Record
+
+MAX_RECORD_BYTES = 64 << 20
+
+#: Whether a topic is compacted, and its identity.
+DescribeTopic = Callable[[str], tuple[bool, str]]
+
+
+class Decoded(msgspec.Struct):
+    changes: dict[Destination, list[Change]]
+    dead_letters: list[DeadLetter]
+
+
+class Decoder:
+    def __init__(self, pipeline: Pipeline, describe: DescribeTopic, tolerant: bool = False) -> None:
+        """A `tolerant` decoder never stops over a topic's failure rate."""
+        self.router = Router(pipeline)
+        self._source = pipeline.source
+        self._describe = describe
+        self._schemas: dict[str, DeserializationSchema] = {}
+        self._failures = FailureRate(100 if tolerant else pipeline.job.max_failure_percent)
+
+    def decode(self, records: Iterable[Record]) -> Decoded:
+        """Raises CannotRun if two topics meet in one table, or most of a topic fails."""
+        decoded = Decoded({}, [])
+        counts: dict[str, tuple[int, list[str]]] = {}
+        for topic, run in groupby(records, attrgetter("topic")):
+            # A job that resumes from a checkpoint goes on reading topics that have left the pipeline file.
+            if not self._source.subscribes_to(topic):
+                continue
+            schema = self._schema(topic)
+            changes: list[Change] = []
+            seen, causes = counts.get(topic, (0, []))
+            for record in run:
+                seen += 1
+                try:
+                    if record.value is not None and len(record.value) > MAX_RECORD_BYTES:
+                        raise BadRecord(f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB")
+                    changes += schema.deserialize(record)
+                except (CannotRun, OSError, MemoryError):
+                    raise
+                except Exception as error:
+                    causes.append(cause_of(error))
+                    decoded.dead_letters.append(DeadLetter(record, schema.topic.destination.table, causes[-1]))
+            counts[topic] = seen, causes
+            if changes:
+                decoded.changes.setdefault(self.router.claim(topic), []).extend(changes)
+        for topic, (seen, causes) in counts.items():
+            self._failures.note(topic, seen, len(causes), causes[-1] if causes else "")
+        return decoded
+
+    def _schema(self, topic: str) -> DeserializationSchema:
+        if topic not in self._schemas:
+            destination = self.router.destination(topic)
+            described = Topic(destination, self._source, *self._describe(topic))
+            self._schemas[topic] = format_class(destination.format)(described)
+        return self._schemas[topic]
+
+
+def cause_of(error: Exception) -> str:
+    match error:
+        case BadRecord():
+            return str(error)
+        case UnicodeDecodeError():
+            return "the message is not valid UTF-8"
+        case RecursionError():
+            return "the message is nested too deeply"
+        case msgspec.ValidationError():
+            return f"the message has a member of the wrong type: {error}"
+        case msgspec.DecodeError():
+            return f"the message is not valid JSON ({error}). If the topic holds another format, set `format`"
+        case struct.error() | OverflowError():
+            return "a log position or a time in the message is out of range"
+    return f"the message cannot be decoded: {type(error).__name__}: {error}"

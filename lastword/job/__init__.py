@@ -1,0 +1,1 @@
+"""The Flink job. `graph` wires it; `decode` and `apply` are its two Python stages."""

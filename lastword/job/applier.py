@@ -1,0 +1,140 @@
+"""Holds packs, folds them, drops what the keyed state has seen and writes the rest. Knows nothing of Flink."""
+
+import logging
+import pickle
+from collections.abc import Iterable, Iterator
+from tempfile import SpooledTemporaryFile
+
+from lastword.config import Destination, Router
+from lastword.errors import CannotRun
+from lastword.job import packs
+from lastword.job.letters import post
+from lastword.job.memory import Memory, stream_of
+from lastword.job.new_log import locate_new_log
+from lastword.job.spec import JobSpec
+from lastword.model.change import Change
+from lastword.model.fold import Fold
+from lastword.model.ordering import NewLog
+from lastword.model.record import DeadLetter, Record
+from lastword.source import open_source
+from lastword.target.progress import raise_notice
+from lastword.target.writer import Outcome, Writer
+
+log = logging.getLogger(__name__)
+
+#: A lane's held packs go to a temporary file past this. Up to this much in all is folded across lanes at once.
+SPOOL_BYTES = 2 << 20
+#: A fold is written early once its rows, with Python's overhead for each, take about this much.
+FOLD_BYTES = 300 << 20
+_OVERHEAD_PER_KEY = 400
+
+
+class Applier:
+    def __init__(self, spec: JobSpec) -> None:
+        self._spec = spec
+        self._router = Router(spec.pipeline)
+        self._source = open_source(spec.pipeline)
+        self._writer = Writer(spec.pipeline, spec.name)
+        self._held: dict[int, SpooledTemporaryFile[bytes]] = {}
+        self.memory = Memory()
+        self.held_bytes = 0
+
+    def hold(self, lane: int, pack: bytes) -> None:
+        if lane not in self._held:
+            self._held[lane] = SpooledTemporaryFile(SPOOL_BYTES)  # noqa: SIM115
+        start = self._held[lane].tell()
+        pickle.dump(pack, self._held[lane])
+        self.held_bytes += self._held[lane].tell() - start
+
+    def flush(self, lane: int | None = None) -> list[tuple[Destination, Outcome]]:
+        """When this returns, all that was held (for one lane, or for all) is applied, superseded or a dead letter."""
+        lanes = [held for held in sorted(self._held) if lane in (None, held)]
+        # Live traffic shares transactions across lanes; a backlog goes lane by lane, which bounds the memory.
+        groups = [lanes] if self.held_bytes <= SPOOL_BYTES else [[one] for one in lanes]
+        return [done for group in groups for done in self._apply(self._release(group))]
+
+    def close(self) -> None:
+        for spool in self._held.values():
+            spool.close()
+        self._writer.session.close()
+        self._source.close()
+
+    def _release(self, lanes: list[int]) -> Iterator[bytes]:
+        for lane in lanes:
+            with self._held.pop(lane) as spool:
+                size = spool.tell()
+                self.held_bytes -= size
+                spool.seek(0)
+                while spool.tell() < size:
+                    yield pickle.load(spool)
+
+    def _apply(self, held: Iterable[bytes]) -> Iterator[tuple[Destination, Outcome]]:
+        folds: dict[tuple[Destination, tuple[str, ...]], Fold] = {}
+        size = 0
+        for pack in held:
+            for layout, changes in packs.unpack(pack):
+                destination = self._router.claim(layout.topic)
+                if (fold := folds.get((destination, layout.key))) is None:
+                    fold = folds[destination, layout.key] = Fold(
+                        destination.timeline, bool(destination.route.soft_delete)
+                    )
+                known = len(fold.keys)
+                try:
+                    fold.add(changes)
+                except CannotRun as error:
+                    raise self._located(error, destination) from None
+                size += (len(fold.keys) - known) * (_OVERHEAD_PER_KEY + _typical_row_bytes(changes))
+            if size > FOLD_BYTES:
+                yield from self._write_all(folds)
+                size = 0
+        yield from self._write_all(folds)
+
+    def _write_all(
+        self, folds: dict[tuple[Destination, tuple[str, ...]], Fold]
+    ) -> Iterator[tuple[Destination, Outcome]]:
+        # Truncates have no key names, and go last: rows are what makes or refuses a table.
+        for destination, key_names in sorted(folds, key=lambda stream: not stream[1]):
+            try:
+                outcome = self._write(destination, key_names, folds.pop((destination, key_names)))
+            except CannotRun as error:
+                raise self._located(error, destination) from None
+            letters = [DeadLetter(_stand_in(destination, c), destination.table, cause) for c, cause in outcome.rejected]
+            post(self._spec, self._source, self._writer.session, letters)
+            yield destination, outcome
+
+    def _write(self, destination: Destination, key_names: tuple[str, ...], fold: Fold) -> Outcome:
+        if self._spec.bounded:
+            return self._writer.write(destination, fold)
+        memory, stream = self.memory, stream_of(destination, key_names)
+        dropped, witnesses = memory.drop_known(stream, destination, fold), memory.witnesses[stream]
+        outcome = self._writer.write(destination, fold, dropped=dropped, witnesses=witnesses)
+        if witnesses.missing:
+            memory.forget(stream)
+            self._report_behind(destination)
+        else:
+            memory.remember(stream, destination, outcome.written)
+        return outcome
+
+    def _report_behind(self, destination: Destination) -> None:
+        message = (
+            f"table {destination.table} lacks changes that this job wrote: it was restored, emptied or edited. The job "
+            f"goes on, but the table is whole again only after `lastword replay` of topic {destination.topic}."
+        )
+        log.warning(message)
+        session, pipeline = self._writer.session, self._spec.pipeline.job.name
+        session.transaction(lambda: raise_notice(session, pipeline, destination.table, message))
+
+    def _located(self, error: CannotRun, destination: Destination) -> CannotRun:
+        if isinstance(error, NewLog):
+            return locate_new_log(error, self._spec.pipeline, self._source, destination)
+        return error if destination.table in str(error) else CannotRun(f"topic {destination.topic}: {error}")
+
+
+def _typical_row_bytes(changes: list[Change]) -> int:
+    some = changes[:: len(changes) // 4 + 1]
+    return sum(len(change.row or b"") for change in some) // len(some)
+
+
+def _stand_in(destination: Destination, change: Change) -> Record:
+    """What is stored if Kafka has dropped the original in the meantime."""
+    return Record(destination.topic, change.partition, change.offset, str(change.key).encode(), change.row)

@@ -1,0 +1,119 @@
+"""The stateless stage: a batch of records in, one pack for each lane out."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+from pyflink.table.udf import ScalarFunction, TableFunction
+
+from lastword.config import FileSource
+from lastword.formats.decoder import Decoded, Decoder
+from lastword.job import packs
+from lastword.job.letters import post
+from lastword.job.schema_cut import SchemaCut
+from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
+from lastword.model.change import SHARDS
+from lastword.model.record import DeadLetter, Record
+from lastword.model.version import TIME
+from lastword.source import Source, open_source
+from lastword.source.files import Chunk, RecordFile
+from lastword.target.session import Session
+
+#: Records in one Arrow batch. Flink sends a smaller one when the bundle's time is up.
+BATCH_RECORDS = 2000
+#: Changes older than this, arriving as fast as they can be read, are a backlog.
+BACKLOG_SECONDS = 2
+
+
+class _Decoding:
+    def __init__(self, spec: JobSpec, source: Source) -> None:
+        prepare_worker()
+        self._spec, self._source = spec, source
+        self._decoder = Decoder(spec.pipeline, source.describe)
+        self._session = Session(spec.pipeline.sink)
+        self._full_batches: deque[float] = deque([-BACKLOG_SECONDS] * 2, maxlen=2)
+
+    def packs(self, records: list[Record], unreadable: list[DeadLetter], whole: bool) -> list[tuple[int, bytes]]:
+        with stopping_plainly():
+            decoded = self._decoder.decode(records)
+            post(self._spec, self._source, self._session, unreadable + decoded.dead_letters, whole)
+        return packs.pack(decoded.changes, self._spec.bounded or self._is_backlog(len(records), decoded))
+
+    def _is_backlog(self, count: int, decoded: Decoded) -> bool:
+        # Age alone would take a source whose clock is behind for a backlog.
+        now = time.monotonic()
+        if count >= BATCH_RECORDS:
+            self._full_batches.append(now)
+        oldest = min((changes[0].version[TIME] for changes in decoded.changes.values()), default=b"")
+        is_old = int.from_bytes(oldest) / 1e6 < time.time() - BACKLOG_SECONDS
+        return is_old and now - self._full_batches[0] < BACKLOG_SECONDS
+
+    def close(self) -> None:
+        self._session.close()
+        self._source.close()
+
+
+def _in_first_row(rows: int, by_lane: list[tuple[int, bytes]]) -> Any:
+    """An Arrow function must return as many rows as it got. The job unnests the first one's array."""
+    import pandas
+
+    column: list[Any] = [None] * rows
+    column[0] = list(map(dict(by_lane).get, range(SHARDS)))
+    return pandas.Series(column, dtype=object)
+
+
+class DecodeRecords(ScalarFunction):  # type: ignore[misc]
+    def __init__(self, spec: JobSpec, cut: SchemaCut) -> None:
+        self._spec, self._cut = spec, cut
+
+    def open(self, context: object) -> None:
+        self._decoding = _Decoding(self._spec, open_source(self._spec.pipeline))
+
+    def eval(self, *columns: Any) -> Any:
+        """Topic, partition, offset, key and value; then the headers' names and values, if a format needs them."""
+        records = list(map(Record, *(column.tolist() for column in columns[:5])))
+        if len(columns) > 5:
+            for record, names, values in zip(records, *columns[5:], strict=True):
+                record.headers = () if names is None else tuple(zip(names, values, strict=True))
+        self._cut.note_cuts(records)
+        return _in_first_row(len(records), self._decoding.packs(records, [], whole=False))
+
+    def close(self) -> None:
+        self._decoding.close()
+
+
+class DecodeFile(TableFunction):  # type: ignore[misc]
+    """Gets only a chunk's number from Flink, and reads the chunk itself."""
+
+    def __init__(self, spec: JobSpec, index: tuple[list[Chunk], str], lane_keys: list[int]) -> None:
+        self._spec, self._index, self._lane_keys = spec, index, lane_keys
+
+    def open(self, context: object) -> None:
+        assert isinstance(self._spec.pipeline.source, FileSource)
+        self._file = RecordFile(self._spec.pipeline.source)
+        self._file.index = self._index
+        self._decoding = _Decoding(self._spec, self._file)
+
+    def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
+        with stopping_plainly():
+            lines = [line for chunk in self._index[0][number : number + 1] for line in self._file.read(chunk)]
+        records = [line for line in lines if isinstance(line, Record)]
+        unreadable = [line for line in lines if isinstance(line, DeadLetter)]
+        for lane, pack in self._decoding.packs(records, unreadable, whole=True):
+            yield self._lane_keys[lane], pack
+
+    def close(self) -> None:
+        self._decoding.close()
+
+
+class IssueTickets(ScalarFunction):  # type: ignore[misc]
+    """Counts the packs of each lane. Its bundle ends only before a checkpoint or at the end of the input."""
+
+    def __init__(self, lane_keys: list[int]) -> None:
+        self._lane_keys = lane_keys
+
+    def eval(self, keys: Any) -> Any:
+        counts = Counter(map(self._lane_keys.index, keys.tolist()))
+        tickets = [(lane, packs.ticket(lane, count)) for lane, count in sorted(counts.items())]
+        return _in_first_row(len(keys), tickets)

@@ -1,0 +1,41 @@
+"""What a job is to do: all that is pickled into its graph."""
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from lastword.config import Pipeline
+from lastword.errors import CannotRun
+
+_STOP = re.compile(r"<lastword stopped>\n(.*?)\n</lastword stopped>", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    pipeline: Pipeline
+    #: Names the counters in `_lastword_progress`.
+    name: str
+    #: A bounded job reads what is there and ends. It folds all of it before writing, and keeps no keyed state.
+    bounded: bool
+
+
+@contextmanager
+def stopping_plainly() -> Iterator[None]:
+    """Flink passes on only the text of a worker's error, within two stack traces. This marks our part of it."""
+    try:
+        yield
+    except CannotRun as error:
+        raise RuntimeError("\n".join(("<lastword stopped>", str(error), "</lastword stopped>"))) from None
+
+
+def plain_cause(flink_error: str) -> str | None:
+    found = _STOP.search(flink_error)
+    return found[1] if found else None
+
+
+def prepare_worker() -> None:
+    """Changes form no cycles, so collecting after every 700 new objects would only walk the folds again and again."""
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 100)

@@ -1,0 +1,47 @@
+"""One change to one row: what a deserialization schema makes of a record."""
+
+import zlib
+
+import msgspec
+
+from lastword.model.layout import Layout
+from lastword.model.values import dump_json
+
+#: A lone 64-bit integer as itself; any other key as the JSON array of its values.
+Key = int | str
+
+#: Part of the stored format: writers exclude each other by shard, so all must agree on the count and the hash.
+SHARDS = 16
+
+
+class Change(msgspec.Struct, array_like=True, gc=False):
+    """An upsert, a delete (`row` is None), a truncate (`key` is None) or a Kafka tombstone (`version` is empty)."""
+
+    key: Key | None
+    version: bytes
+    #: A JSON object with values as Kafka Connect's JSON converter writes them. Parsed only if the change wins.
+    row: bytes | None
+    partition: int
+    offset: int
+    layout: Layout | None = None
+    #: Columns for which the row holds Debezium's placeholder instead of a value.
+    unavailable: tuple[str, ...] = ()
+    #: For a Kafka tombstone, the partition's identity, as in `Place`.
+    erases_in: int = 0
+
+
+def table_salt(table: str) -> int:
+    """Keeps many small tables from all landing in the same shards."""
+    return zlib.crc32(table.encode())
+
+
+def shard_of(key: Key, salt: int) -> int:
+    # Neighbouring integers share a shard, so that InnoDB is read and written a page at a time.
+    spread = (key >> 10) % 65521 if isinstance(key, int) else zlib.crc32(key.encode())
+    return (spread + salt) % SHARDS
+
+
+def key_of(values: list[object]) -> Key:
+    if len(values) == 1 and type(only := values[0]) is int and -(2**63) <= only < 2**63:
+        return only
+    return dump_json(values).decode()

@@ -1,0 +1,64 @@
+"""Reduces many changes of one table to the few that can still matter."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from lastword.model.change import Change, Key
+from lastword.model.merge import State, merge, state_of, versions_in
+from lastword.model.ordering import Timeline
+from lastword.model.version import NO_VERSION
+
+
+class Folded(msgspec.Struct, gc=False):
+    """A key's state, with the changes that it refers to."""
+
+    state: State
+    changes: tuple[Change, ...]
+
+    def carrying(self, version: bytes) -> Change | None:
+        for change in self.changes:
+            if change.version == version:
+                return change
+        return None
+
+
+class Fold:
+    def __init__(self, timeline: Timeline, soft_delete: bool = False) -> None:
+        self.timeline = timeline
+        self.soft_delete = soft_delete
+        self.keys: dict[Key, Folded] = {}
+        #: The newest truncate.
+        self.truncate: Change | None = None
+        #: How many changes went in.
+        self.count = 0
+
+    def add(self, changes: Iterable[Change]) -> None:
+        keys, timeline, soft_delete = self.keys, self.timeline, self.soft_delete
+        count = 0
+        for count, change in enumerate(changes, 1):  # noqa: B007
+            key = change.key
+            if key is None:
+                newest = self.truncate.version if self.truncate else NO_VERSION
+                if merge(newest, change.version, timeline) != newest:
+                    self.truncate = change
+                continue
+            state = state_of(change, soft_delete)
+            if (known := keys.get(key)) is None:
+                keys[key] = Folded(state, (change,))
+            elif (merged := merge(known.state, state, timeline)) is state:
+                known.state, known.changes = state, (change,)
+            elif merged != known.state:
+                known.state, known.changes = merged, _referred_to(merged, (*known.changes, change))
+        self.count += count
+
+
+def combine(one: Folded, other: Folded, timeline: Timeline) -> Folded:
+    merged = merge(one.state, other.state, timeline)
+    return Folded(merged, _referred_to(merged, one.changes + other.changes))
+
+
+def _referred_to(state: State, changes: tuple[Change, ...]) -> tuple[Change, ...]:
+    # One Kafka tombstone stays, so that a key always has a change to name in a dead letter.
+    wanted = versions_in(state) | {NO_VERSION}
+    return tuple({change.version: change for change in changes if change.version in wanted}.values())

@@ -1,0 +1,29 @@
+"""A Kafka record, before decoding."""
+
+import msgspec
+
+Headers = tuple[tuple[str, bytes | None], ...]
+
+
+class Record(msgspec.Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    #: Filled in only for deserialization schemas that ask, because copying headers out of the JVM is slow.
+    headers: Headers = ()
+    #: The text before `value`, when the job has cut Kafka Connect's repeated schema off it.
+    schema_prefix: bytes | None = None
+
+    def header(self, name: str) -> bytes | None:
+        """The last header of that name, as in Kafka's own clients."""
+        return dict(self.headers).get(name)
+
+
+class DeadLetter(msgspec.Struct):
+    """A record that could not be applied. `record` holds what is known so far; the original is fetched to store it."""
+
+    record: Record
+    table: str
+    cause: str

@@ -1,0 +1,143 @@
+"""A version: bytes that sort in the order of the source's log. docs/storage.md gives the layout.
+
+A version is computed from one record and the pipeline file alone. Times are microseconds since 1970.
+"""
+
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Log(IntEnum):
+    """How to read the three numbers of a position."""
+
+    #: No position: the update timestamp or the offset decides.
+    NONE = 0
+    #: The previous commit's LSN, the change's own LSN.
+    POSTGRES = 1
+    #: The binlog file's number, the position in it.
+    MYSQL = 2
+    #: The commit's SCN, the change's SCN.
+    ORACLE = 3
+    #: The commit's LSN and the change's LSN, of 80 bits each.
+    SQL_SERVER = 4
+    #: The source's time, then whatever breaks ties. For formats that carry no full position.
+    TIME = 5
+
+
+# The kind byte: a Log in the low bits, and these.
+SNAPSHOT = 0x80
+ORDERED = 0x40
+LOG_MASK = 0x3F
+
+# The flags byte.
+DELETED = 0x01
+#: `time` is the commit's, so it follows the log. Otherwise it is the statement's start, or the moment of a read.
+COMMIT_TIME = 0x02
+#: `time` is when an incremental snapshot read the row, and says nothing about the position.
+READ_TIME = 0x04
+#: The position understates how late the change committed.
+UNSURE_POSITION = 0x08
+PLACED = 0x10
+
+KIND = 4
+TIME = slice(-9, -1)
+#: Older than every version: a row that lastword has not written.
+NO_VERSION = b""
+
+_HEAD = struct.Struct(">IB")
+_TAIL = struct.Struct(">QB")
+_EMISSION = struct.Struct(">QI")
+_PLACE = struct.Struct(">IQ")
+_ORDER_BIAS = 2**63
+
+#: era, kind, two position numbers, emitted (ns), row, time, flags. Equal to `encode`, in one call for the usual case.
+pack_plain = struct.Struct(">IBQQQIQB").pack
+
+
+class Place(NamedTuple):
+    """Where a record sat. `partition` identifies one partition of one incarnation of a topic."""
+
+    partition: int
+    offset: int
+
+
+class Version(NamedTuple):
+    log: Log
+    position: tuple[int, int]
+    time: int
+    #: When the connector made the message, in nanoseconds. Nothing else orders a compressed MySQL transaction.
+    emitted_ns: int = 0
+    row: int = 0
+    flags: int = 0
+    snapshot: bool = False
+    #: The second at which this change's log began, if one was declared.
+    era: int = 0
+    #: The `order-by` column's value.
+    order: int | None = None
+    #: Breaks ties where nothing else can, and lets a Kafka tombstone find the row.
+    place: Place | None = None
+
+    def encode(self) -> bytes:
+        kind = self.log | (SNAPSHOT if self.snapshot else 0) | (0 if self.order is None else ORDERED)
+        width = _position_width(self.log)
+        return b"".join(
+            (
+                _HEAD.pack(self.era, kind),
+                b"" if self.order is None else (self.order + _ORDER_BIAS).to_bytes(8),
+                self.position[0].to_bytes(width),
+                self.position[1].to_bytes(width),
+                _EMISSION.pack(self.emitted_ns, self.row),
+                b"" if self.place is None else _PLACE.pack(*self.place),
+                _TAIL.pack(self.time, self.flags | (0 if self.place is None else PLACED)),
+            )
+        )
+
+    @property
+    def deleted(self) -> bool:
+        return bool(self.flags & DELETED)
+
+
+def _position_width(log: int) -> int:
+    return 10 if log == Log.SQL_SERVER else 8
+
+
+def parse(version: bytes) -> Version:
+    era, kind = _HEAD.unpack_from(version)
+    at, order = _HEAD.size, None
+    if kind & ORDERED:
+        at, order = at + 8, int.from_bytes(version[at : at + 8]) - _ORDER_BIAS
+    width = _position_width(kind & LOG_MASK)
+    position = int.from_bytes(version[at : at + width]), int.from_bytes(version[at + width : at + 2 * width])
+    emitted_ns, row = _EMISSION.unpack_from(version, at + 2 * width)
+    time, flags = _TAIL.unpack(version[-_TAIL.size :])
+    return Version(
+        Log(kind & LOG_MASK),
+        position,
+        time,
+        emitted_ns,
+        row,
+        flags & ~PLACED,
+        bool(kind & SNAPSHOT),
+        era,
+        order,
+        place_of(version),
+    )
+
+
+def place_of(version: bytes) -> Place | None:
+    if not version or not version[-1] & PLACED:
+        return None
+    return Place(*_PLACE.unpack(version[-_TAIL.size - _PLACE.size : -_TAIL.size]))
+
+
+def is_delete(version: bytes) -> bool:
+    return bool(version and version[-1] & DELETED)
+
+
+def is_snapshot(version: bytes) -> bool:
+    return bool(version and version[KIND] & SNAPSHOT)
+
+
+def with_era(version: bytes, era: int) -> bytes:
+    return era.to_bytes(4) + version[KIND:]

@@ -1,0 +1,36 @@
+"""Where records come from. Flink reads them in bulk; these classes answer questions about them."""
+
+from collections.abc import Collection, Iterator
+from typing import Protocol
+
+from lastword.config import KafkaSource, Pipeline
+from lastword.model.record import Record
+
+#: A topic, a partition and an offset.
+Address = tuple[str, int, int]
+
+
+class Source(Protocol):
+    def describe(self, topic: str) -> tuple[bool, str]:
+        """Whether the topic is compacted, and an identity that changes if its offsets start over."""
+
+    def samples(self) -> list[Record]:
+        """A few records of each topic. Raises CannotRun if the source cannot be read."""
+
+    def fetch(self, addresses: Collection[Address]) -> dict[Address, Record]:
+        """Whole records, with their headers. Those that are gone are left out."""
+
+    def since(self, time_ms: int) -> Iterator[Record]:
+        """At least the records that arrived from that time on."""
+
+    def close(self) -> None: ...
+
+
+def open_source(pipeline: Pipeline) -> Source:
+    if isinstance(pipeline.source, KafkaSource):
+        from lastword.source.kafka import Kafka
+
+        return Kafka(pipeline.source)
+    from lastword.source.files import RecordFile
+
+    return RecordFile(pipeline.source)

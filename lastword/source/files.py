@@ -1,0 +1,140 @@
+"""A file of records, one JSON object a line, plain or gzipped."""
+
+import gzip
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+
+from lastword.config import FileSource
+from lastword.errors import CannotRun
+from lastword.model.record import DeadLetter, Headers, Record
+from lastword.source import Address
+
+CHUNK_BYTES = 4 << 20
+_SAMPLED_LINES = 1000
+_BOM = b"\xef\xbb\xbf"
+_NULL = msgspec.Raw(b"null")
+
+
+class _Line(msgspec.Struct):
+    """As in a capture, or as `kcat -J` writes it, with `payload` and a flat list of headers."""
+
+    topic: str
+    partition: int = 0
+    offset: int | None = None
+    key: msgspec.Raw = _NULL
+    value: msgspec.Raw = msgspec.Raw()
+    payload: msgspec.Raw = msgspec.Raw()
+    headers: dict[str, str | None] | list[str | None] | None = None
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+_decode_text = msgspec.json.Decoder(str).decode
+
+
+class Chunk(NamedTuple):
+    """Whole lines, for one worker to read."""
+
+    start: int
+    size: int
+    first_line: int
+
+
+class RecordFile:
+    def __init__(self, source: FileSource) -> None:
+        self._path = Path(source.path)
+        self._topic = source.topic
+        self._file: IO[bytes] | gzip.GzipFile | None = None
+
+    @cached_property
+    def index(self) -> tuple[list[Chunk], str]:
+        """The file's chunks, and a checksum of it."""
+        chunks, start, line, checksum = [], 0, 1, 0
+        with self._reading() as file:
+            file.seek(0)
+            while content := file.read(CHUNK_BYTES) + file.readline():
+                chunks.append(Chunk(start, len(content), line))
+                start, line, checksum = start + len(content), line + content.count(b"\n"), zlib.crc32(content, checksum)
+        return chunks, str(checksum)
+
+    def read(self, chunk: Chunk) -> Iterator[Record | DeadLetter]:
+        with self._reading() as file:
+            file.seek(chunk.start)
+            content = file.read(chunk.size)
+        for number, line in enumerate(content.split(b"\n"), chunk.first_line):
+            if line := line.removeprefix(_BOM).strip():
+                yield self._record(line, number)
+
+    def describe(self, topic: str) -> tuple[bool, str]:
+        return False, self.index[1]
+
+    def samples(self) -> list[Record]:
+        first = list(islice(self._everything(), _SAMPLED_LINES))
+        if first and all(isinstance(line, DeadLetter) or b"\0" in (line.value or b"") for line in first):
+            raise CannotRun(
+                f"{self._path} does not hold records. Each line must be a JSON object in UTF-8 with a `topic`, a `key` "
+                "and a `value`. If each line is a bare message, name its topic with `topic:` under `source:`."
+            )
+        return [line for line in first if isinstance(line, Record)]
+
+    def fetch(self, addresses: Collection[Address]) -> dict[Address, Record]:
+        wanted = set(addresses)
+        found = (((record.topic, record.partition, record.offset), record) for record in self.since(0))
+        return dict(islice((pair for pair in found if pair[0] in wanted), len(wanted)))
+
+    def since(self, time_ms: int) -> Iterator[Record]:
+        return (line for line in self._everything() if isinstance(line, Record))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _everything(self) -> Iterator[Record | DeadLetter]:
+        return (line for chunk in self.index[0] for line in self.read(chunk))
+
+    def _record(self, text: bytes, number: int) -> Record | DeadLetter:
+        if self._topic:
+            return Record(self._topic, 0, number, None, text)
+        try:
+            line = _decode_line(text)
+            if not (value := line.value or line.payload):
+                raise msgspec.ValidationError("it has no `value`")
+            offset = number if line.offset is None else line.offset
+            if not (0 <= line.partition < 2**31 and 0 <= offset < 2**63):
+                raise msgspec.ValidationError("its partition or offset is out of range")
+            return Record(line.topic, line.partition, offset, _bytes(line.key), _bytes(value), _headers(line.headers))
+        except (ValueError, RecursionError) as error:
+            cause = f"line {number} of {self._path.name} is not a record: {error}. Mend the line and replay the file"
+            return DeadLetter(Record(self._path.name, 0, number, None, text), self._path.name, cause)
+
+    @contextmanager
+    def _reading(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
+        # The file stays open: gzip can only seek by reading, and chunks are asked for in order.
+        try:
+            if self._file is None:
+                self._file = gzip.open(self._path) if self._path.suffix == ".gz" else self._path.open("rb")  # noqa: SIM115
+            yield self._file
+        except (OSError, EOFError, zlib.error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CannotRun(f"cannot read {self._path}: {cause}. Check `path` under `source:`.") from None
+
+
+def _bytes(member: msgspec.Raw) -> bytes | None:
+    """A string holds the message's text; any other JSON is the message itself."""
+    if member == _NULL:
+        return None
+    return _decode_text(member).encode() if memoryview(member)[0] == ord('"') else bytes(member)
+
+
+def _headers(headers: dict[str, str | None] | list[str | None] | None) -> Headers:
+    if not headers:
+        return ()
+    pairs = headers.items() if isinstance(headers, dict) else zip(headers[::2], headers[1::2], strict=True)
+    return tuple((str(name), None if value is None else value.encode()) for name, value in pairs)

@@ -1,0 +1,123 @@
+"""Which MySQL type holds a source type exactly, and whether an existing column does."""
+
+from lastword.model.values import ValueType
+from lastword.target.catalog import Column
+
+MAX_DECIMAL_DIGITS, MAX_DECIMAL_SCALE, MAX_SECOND_DIGITS = 65, 30, 6
+_INT_NAMES = {8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}
+# Debezium sends each of MySQL's integer types in the next larger Java type, so this many bits may be the source's own.
+_NARROWEST_MYSQL_INT = {8: 8, 16: 8, 32: 17, 64: 33}
+_FIXED = {"bool": "BOOLEAN", "date": "DATE", "json": "JSON", "geometry": "GEOMETRY"}
+# Other families that hold every value of a family, or that are checked value by value.
+_ALSO_HELD_BY = {
+    "bool": {"int", "bit", "decimal"},
+    "bit": {"int"},
+    "float": {"decimal"},
+    "date": {"datetime"},
+    "geometry": {"binary"},
+    "text": {"decimal", "date", "time", "datetime", "json"},
+}
+
+
+def sql_type(kind: ValueType, key_bytes: int | None, collation: str) -> str:
+    """`key_bytes` is the column's share of the primary key's 3,072, if it is part of it."""
+    match kind.family:
+        case "int":
+            return _INT_NAMES[kind.size] + " UNSIGNED" * kind.unsigned
+        case "decimal":
+            return _decimal(*_digits(kind))
+        case "float":
+            return "FLOAT" if kind.size == 32 else "DOUBLE"
+        case "bit":
+            return f"BIT({kind.size})"
+        case "time" | "datetime":
+            return f"{kind.family.upper()}({min(kind.scale or 0, MAX_SECOND_DIGITS)})"
+        case "binary":
+            return f"VARBINARY({key_bytes})" if key_bytes else "LONGBLOB"
+        case "text" | "json" if key_bytes:
+            return f"VARCHAR({kind.size or key_bytes // 4}) CHARACTER SET utf8mb4 COLLATE {collation}"
+        case "text":
+            return (f"VARCHAR({kind.size})" if kind.size else "LONGTEXT") + " CHARACTER SET utf8mb4"
+    return _FIXED[kind.family]
+
+
+def _digits(kind: ValueType) -> tuple[int, int]:
+    """Before and after the point, for a decimal or an integer."""
+    if kind.family == "int":
+        return len(str(2 ** (kind.size - 1 + kind.unsigned))), 0
+    scale = MAX_DECIMAL_SCALE if kind.scale is None else kind.scale
+    return (kind.size - scale if kind.size else MAX_DECIMAL_DIGITS), max(scale, 0)
+
+
+def _decimal(whole: int, scale: int) -> str:
+    scale = min(scale, MAX_DECIMAL_SCALE)
+    return f"DECIMAL({min(max(whole, 0) + scale, MAX_DECIMAL_DIGITS) or 1},{scale})"
+
+
+class Incompatible(Exception):
+    """No wider type holds both what the column has and what the source sends."""
+
+
+def widened(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
+    """None if `column` will do; else the type that holds both its values and the source's."""
+    source, target = kind.family, column.family
+    if target == "text" and (source not in ("binary", "geometry")):
+        return None
+    if source == "text" and target == "binary":
+        raise Incompatible
+    if target in _ALSO_HELD_BY.get(source, ()):
+        return None
+    if {source, target} <= {"int", "decimal"}:
+        return _wider_number(kind, column, from_mysql)
+    if source == "int" and target == "float" and kind.size <= (32 if column.base == "double" else 16):
+        return None
+    if source == "datetime" and target == "date":
+        return sql_type(kind, None, "")
+    if source != target:
+        raise Incompatible
+    return _wider_of_same_family(kind, column, from_mysql)
+
+
+def _wider_of_same_family(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
+    match kind.family:
+        case "float" if column.numbers or (kind.size == 64 and column.base == "float" and not from_mysql):
+            return "DOUBLE"
+        case "bit" if column.numbers[0] < kind.size:
+            return f"BIT({kind.size})"
+        case "time" | "datetime":
+            needed = min(kind.scale or 0, MAX_SECOND_DIGITS)
+            # From MySQL, milliseconds stand for 0 to 3 digits and microseconds for 4 to 6; a TIME or TIMESTAMP for any.
+            least = (
+                (4 if needed > 3 and kind.family == "datetime" and kind.wire is int else 0) if from_mysql else needed
+            )
+            if column.scale < least:
+                return f"{column.base.upper()}({needed})"
+    return None
+
+
+def _wider_number(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
+    if column.family == "int":
+        if kind.family == "int":
+            bits = column.int_bits + column.unsigned
+            least = _NARROWEST_MYSQL_INT[kind.size] if from_mysql else kind.size
+            if column.base == "year" or (bits >= least + kind.unsigned and (from_mysql or not column.unsigned)):
+                return None
+            if bits <= 64 and not kind.unsigned:
+                return _INT_NAMES[min(size for size in _INT_NAMES if size >= max(bits, kind.size))]
+        elif from_mysql and column.unsigned and column.int_bits == 64 and (kind.size, kind.scale) == (20, 0):
+            return None
+        held = len(str(2 ** (column.int_bits - 1 + column.unsigned))), 0
+    else:
+        held = (column.numbers or (10,))[0] - column.scale, column.scale
+        if kind.scale is None:
+            return None
+    whole, scale = _digits(kind)
+    if kind.family == "decimal" and not kind.size:
+        whole = held[0]
+    wider = _decimal(max(whole, held[0]), max(scale, held[1]))
+    if column.family == "decimal" and wider == _decimal(*held):
+        return None
+    if held[0] + min(max(scale, held[1]), MAX_DECIMAL_SCALE) > MAX_DECIMAL_DIGITS:
+        # More digits after the point would cost the stored values theirs before it. Each value is checked instead.
+        return None
+    return wider

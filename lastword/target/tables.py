@@ -1,0 +1,257 @@
+"""Keeps each target table fit for the messages that reach it, and remembers how to read them into it."""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from lastword.config import Destination, Pipeline
+from lastword.errors import BadRecord, CannotRun
+from lastword.model.change import Change
+from lastword.model.layout import Layout
+from lastword.model.values import load_json
+from lastword.target import adoption, bookkeeping
+from lastword.target.adoption import Mismatch
+from lastword.target.catalog import Column, TableDescription, describe
+from lastword.target.conversions import conversion
+from lastword.target.ddl import VERSION_COLUMN, Plan, table_id_of, version_column
+from lastword.target.literals import identifier
+from lastword.target.registry import Entry, Shards, find_entry, new_entry, save_entry
+from lastword.target.rows import KeyReader, Mapped, RowReader
+from lastword.target.session import Session
+from lastword.target.shape import Shape, Wanted, shape_of
+
+#: How long it may take to notice that someone else has altered or swapped a table.
+RECHECK_SECONDS = 10
+MAX_BINDINGS = 2000
+
+
+@dataclass(frozen=True)
+class Binding:
+    """How one layout's keys and rows become the table's."""
+
+    key_columns: tuple[Column, ...]
+    keys: KeyReader
+    rows: RowReader
+
+
+@dataclass
+class Table:
+    entry: Entry
+    #: None while only a truncate has come for a table that does not exist.
+    description: TableDescription | None
+    checked_at: float = field(default_factory=time.monotonic)
+    #: By `signature`; the text of a refusal where there can be no binding.
+    bindings: dict[tuple[Any, ...], Binding | str] = field(default_factory=dict)
+    #: The binding that each layout used last, which without a schema is a guess for its next row.
+    recent: dict[Layout, Binding] = field(default_factory=dict)
+
+    def signature(self, destination: Destination, change: Change) -> tuple[Any, ...]:
+        layout = change.layout
+        assert layout is not None
+        if layout.fields is not None or change.row is None:
+            return (layout,)
+        columns, renames = self.description.columns if self.description else {}, destination.route.rename_columns
+        sample = _sample(change.row)
+        untyped = (name for name, value in sample.items() if value is None)
+        homeless = frozenset(name for name in untyped if renames.get(name, name).lower() not in columns)
+        return layout, frozenset(sample), homeless
+
+    def bound(self, destination: Destination, change: Change) -> Binding | None:
+        found = self.bindings.get(self.signature(destination, change))
+        if isinstance(found, str):
+            raise BadRecord(found)
+        return found
+
+
+def _sample(row: bytes) -> dict[str, Any]:
+    try:
+        return dict(load_json(row))
+    except (ValueError, TypeError, RecursionError, ArithmeticError):
+        raise BadRecord("the row is not a JSON object in UTF-8, or is nested too deeply") from None
+
+
+def _shape(destination: Destination, change: Change) -> Shape:
+    assert change.layout is not None
+    sample = _sample(change.row) if change.layout.fields is None and change.row else None
+    return shape_of(destination, change.layout, sample, change.key)
+
+
+class Tables:
+    """Call these outside a write's transaction: DDL commits."""
+
+    def __init__(self, session: Session, pipeline: Pipeline) -> None:
+        self._session = session
+        self._source = pipeline.source
+        self._tables: dict[str, Table] = {}
+        self._in_use: set[str] = set()
+        self._installed = False
+
+    def cached(self, name: str) -> Table | None:
+        table = self._tables.get(name)
+        if table and time.monotonic() > table.checked_at + RECHECK_SECONDS:
+            if describe(self._session, name) != table.description:
+                self.forget(name)
+                return None
+            table.checked_at = time.monotonic()
+        return table
+
+    def forget(self, name: str) -> None:
+        self._tables.pop(name, None)
+
+    def bind(self, destination: Destination, change: Change) -> Table:
+        """Make the table take `change`. Afterwards `Table.bound` returns the binding, or raises BadRecord."""
+        table = self.cached(destination.table)
+        if table and table.signature(destination, change) in table.bindings:
+            return table
+        try:
+            shape = _shape(destination, change)
+            table = self._fit(destination, shape)
+            outcome: Binding | str = _binding(shape, table)
+        except (Mismatch, BadRecord) as refusal:
+            # One odd message must not stop a job for ever; if most are like it, the failure rate does.
+            table = self._tables.get(destination.table) or self._look_up(destination.table)
+            if table is None or not table.entry.source_columns:
+                raise
+            outcome = str(refusal).removesuffix(".")
+        if len(table.bindings) > MAX_BINDINGS:
+            table.bindings.clear()
+            table.recent.clear()
+        table.bindings[table.signature(destination, change)] = outcome
+        return table
+
+    def for_truncate(self, destination: Destination) -> Table:
+        table = self.cached(destination.table)
+        if table and table.description and destination.topic in table.entry.topics.get(destination.origin, ()):
+            return table
+        return self._fit(destination, None)
+
+    def other_topics(self, destination: Destination, entry: Entry) -> list[str]:
+        """Topics that a route merges with this one, with no shard column to tell their rows apart."""
+        source, known = self._source, entry.topics.get(destination.origin, set()) - {destination.topic}
+        if destination.route.sink_table is None:
+            return []
+        return sorted(filter(source.subscribes_to, known))
+
+    def check(self, destination: Destination, change: Change) -> list[str]:
+        """The DDL that `bind` would run. Changes nothing, and raises what `bind` or the binding would."""
+        table = self._look_up(destination.table)
+        description = table.description if table else describe(self._session, destination.table)
+        try:
+            entry = table.entry if table else new_entry(destination.table)
+            return self._statements(_shape(destination, change), description, entry)
+        except Mismatch as refusal:
+            if table is None or not table.entry.source_columns:
+                raise
+            raise BadRecord(str(refusal).removesuffix(".")) from None
+
+    def _look_up(self, name: str) -> Table | None:
+        description = describe(self._session, name)
+        table_id = table_id_of(description)
+        entry = find_entry(self._session, table_id, name) if table_id else None
+        return self._tables.setdefault(name, Table(entry, description)) if entry else None
+
+    def _fit(self, destination: Destination, shape: Shape | None) -> Table:
+        session, name = self._session, destination.table
+        if not self._installed:
+            bookkeeping.install(session)
+            self._installed = True
+        with self._exclusively(name):
+            description = describe(session, name)
+            if description is None and name in self._in_use:
+                raise CannotRun(
+                    f"table {name} was dropped or renamed while the job ran. Put it back and start again, and nothing "
+                    "is lost. To start it afresh instead, start again and run `lastword replay`."
+                )
+            entry, statements = self._identify(name, description)
+            known = msgspec.json.encode(entry, order="deterministic")
+            self._check_merge(destination, entry)
+            statements += self._statements(shape, description, entry)
+            if statements:
+                bookkeeping.run_ddl(session, statements)
+                description = describe(session, name)
+            entry.name = name
+            entry.topics.setdefault(destination.origin, set()).add(destination.topic)
+            if description:
+                self._in_use.add(name)
+                entry.source_columns |= shape.fed & description.columns.keys() if shape else set()
+            if statements or known != msgspec.json.encode(entry, order="deterministic"):
+                entry.revision += description is not None
+                save_entry(session, entry)
+            session.commit()
+        table = self._tables.get(name)
+        if table is None or (table.entry, table.description) != (entry, description):
+            table = self._tables[name] = Table(entry, description)
+        return table
+
+    def _identify(self, name: str, description: TableDescription | None) -> tuple[Entry, list[str]]:
+        table_id = table_id_of(description)
+        entry = find_entry(self._session, table_id, name)
+        if entry and entry.name != name and table_id_of(describe(self._session, entry.name)) == table_id:
+            # A copy made by CREATE TABLE ... LIKE must not share the original's tombstones and floors.
+            copy = new_entry(name)
+            return copy, [f"ALTER TABLE {identifier(name)} MODIFY COLUMN {version_column(copy.id)}"]
+        return entry or new_entry(name, table_id), []
+
+    def _check_merge(self, destination: Destination, entry: Entry) -> None:
+        others = self.other_topics(destination, entry)
+        joins = others and destination.topic not in entry.topics[destination.origin]
+        if joins and any(marks.floor for marks in Shards(self._session, entry.id, destination.origin).read()):
+            raise CannotRun(
+                f"topic {destination.topic} would join {', '.join(others)} in table {destination.table}, whose "
+                "truncate would hide its older rows. Merge them into a new table, with a `shard-column` on the route."
+            )
+
+    def _statements(self, shape: Shape | None, description: TableDescription | None, entry: Entry) -> list[str]:
+        if shape is None:
+            if description is None or table_id_of(description):
+                return []
+            adoption.check_structure(description, (), ())
+            return [f"ALTER TABLE {identifier(description.name)} ADD COLUMN {version_column(entry.id)}"]
+        definitions = ""
+        if description and description.engine:
+            definitions = self._session.query(f"SHOW CREATE TABLE {identifier(description.name)}")[0][1]
+        plan = Plan(shape, self._session.is_mariadb, entry.id)
+        return plan.statements(description, entry.source_columns, definitions)
+
+    @contextmanager
+    def _exclusively(self, name: str) -> Iterator[None]:
+        """Other workers and jobs may be fitting the same table."""
+        lock = "lastword:" + hashlib.sha256(f"{self._session.sink.database}.{name}".encode()).hexdigest()[:40]
+        self._session.commit()
+        while self._session.query("SELECT GET_LOCK(%s, 10)", [lock]) != ((1,),):
+            pass
+        try:
+            yield
+        finally:
+            self._session.query("DO RELEASE_LOCK(%s)", [lock])
+
+
+def _binding(shape: Shape, table: Table) -> Binding:
+    description = table.description
+    assert description is not None and VERSION_COLUMN in description.columns
+    columns = description.columns
+
+    def mapped(wanted: Wanted) -> Mapped:
+        column = columns[wanted.name.lower()]
+        return Mapped(
+            wanted.member, column, conversion(wanted.kind, column, shape.from_mysql, shape.layout.plain_values)
+        )
+
+    index = adoption.key_index(description, [name.lower() for name in shape.key_names])
+    key = {wanted.name.lower(): mapped(wanted) for wanted in shape.key}
+    present = [wanted for wanted in shape.others if wanted.name.lower() in columns]
+    generated = [wanted.member for wanted in present if columns[wanted.name.lower()].generated]
+    return Binding(
+        tuple(columns[str(name)] for name in index.columns),
+        KeyReader(shape.layout.key, [key.get(str(name), shape.destination.origin) for name in index.columns]),
+        RowReader(
+            [mapped(wanted) for wanted in present if wanted.member not in generated],
+            [*shape.skipped, *generated],
+            [wanted.member for wanted in shape.others if wanted.name.lower() not in columns],
+        ),
+    )

@@ -1,0 +1,349 @@
+"""The guarded writer: applies folded changes so that no row ever goes back.
+
+The contract: when `write` returns, every change is committed, superseded or in the returned rejections. A transaction
+locks its keys' shards, reads their stored states, merges, and writes what moved. So it is safe to repeat, and to run
+beside any other writer. An outage is waited out; CannotRun leaves whole transactions behind, never half of one.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from operator import itemgetter
+
+import pymysql
+
+from lastword.config import Destination, Pipeline
+from lastword.errors import BadRecord, CannotRun
+from lastword.model.change import SHARDS, Change, Key, shard_of, table_salt
+from lastword.model.failures import FailureRate
+from lastword.model.fold import Fold, Folded, combine
+from lastword.model.layout import Layout
+from lastword.model.merge import State, decode_state, deletion, map_versions, merge, winner
+from lastword.model.version import NO_VERSION, TIME
+from lastword.target.catalog import Column
+from lastword.target.errors import TABLE_CHANGED, code_of
+from lastword.target.literals import identifier
+from lastword.target.log_watch import watch_log
+from lastword.target.progress import Counts, record_progress
+from lastword.target.registry import ShardMarks, Shards
+from lastword.target.session import Session
+from lastword.target.statements import Statements
+from lastword.target.tables import Binding, Table, Tables
+from lastword.target.writes import Unbound, Writes
+
+#: A transaction's size: large enough to spread the commit's cost, small enough not to keep other writers waiting.
+TRANSACTION_KEYS = 5000
+TRANSACTION_BYTES = 16 << 20
+
+#: The table's key, the message's key, and what has come for it.
+Item = tuple[Key, Key, Folded]
+
+
+@dataclass
+class Witnesses:
+    """Proof that the target still has what a job's state remembers: if it has the last writes, it has all."""
+
+    #: States by the table's key, checked in the next transaction.
+    states: dict[Key, State] = field(default_factory=dict)
+    last_row: Key | None = None
+    #: Set when the target turned out to lack one.
+    missing: bool = False
+
+    def add(self, states: dict[Key, State]) -> None:
+        """Lanes save at different moments, so each brings its own. Of two for one key, the later write counts."""
+        for key, state in states.items():
+            self.states[key] = max(state, self.states.get(key, state), key=lambda known: winner(known)[TIME])
+
+
+@dataclass
+class Outcome:
+    counts: Counts = field(default_factory=Counts)
+    #: The new state of each key that was written, by the message's key.
+    written: dict[Key, State] = field(default_factory=dict)
+    rejected: list[tuple[Change, str]] = field(default_factory=list)
+
+
+class _Stale(Exception):
+    """The table has changed since it was last looked at."""
+
+
+class Writer:
+    def __init__(self, pipeline: Pipeline, job: str) -> None:
+        """`job` names the counters."""
+        self.session = Session(pipeline.sink)
+        self.tables = Tables(self.session, pipeline)
+        self._job = job
+        self._failures = FailureRate(pipeline.job.max_failure_percent)
+
+    def write(
+        self,
+        destination: Destination,
+        fold: Fold,
+        *,
+        dropped: Fold | None = None,
+        witnesses: Witnesses | None = None,
+        rewrite: bool = False,
+    ) -> Outcome:
+        """All of `fold` must have the same key columns. `rewrite` also writes rows whose stored version is equal.
+
+        `dropped` is what the caller's state has taken out of the fold, on the evidence of `witnesses`.
+        """
+        dropped_keys = dropped.keys if dropped else {}
+        folded_away = fold.count - len(fold.keys) - len(dropped_keys) - bool(fold.truncate)
+        counts = Counts(superseded=max(folded_away, 0), dropped_by_state=len(dropped_keys))
+        write = _Write(self, destination, witnesses or Witnesses(), rewrite, counts)
+        items = write.keyed(fold.keys)
+        if dropped_keys and not items:
+            write.keyed(dict(islice(dropped_keys.items(), 1)))
+            write.apply([])
+        if fold.truncate:
+            write.truncate(fold.truncate)
+        for batch in _batches(items):
+            write.apply(batch)
+        if dropped_keys and witnesses and witnesses.missing:
+            for batch in _batches(write.keyed(dropped_keys)):
+                write.apply(batch)
+        write.finish()
+        return write.outcome
+
+
+def _batches(items: list[Item]) -> Iterator[list[Item]]:
+    start = size = 0
+    for end, (_, _, folded) in enumerate(items, 1):
+        size += len(folded.changes[-1].row or b"")
+        if end - start == TRANSACTION_KEYS or size > TRANSACTION_BYTES or end == len(items):
+            yield items[start:end]
+            start, size = end, 0
+
+
+class _Write:
+    """One call of `Writer.write`."""
+
+    def __init__(
+        self, writer: Writer, destination: Destination, witnesses: Witnesses, rewrite: bool, dropped: Counts
+    ) -> None:
+        self._session, self._tables = writer.session, writer.tables
+        self._job, self._failures = writer._job, writer._failures
+        self._destination = destination
+        self._timeline = destination.timeline
+        self._soft_delete = bool(destination.route.soft_delete)
+        self._witnesses = witnesses
+        self._rewrite = rewrite
+        #: Counted with the next transaction.
+        self._uncounted = dropped
+        #: A change whose binding gives the table's key.
+        self._example: Change | None = None
+        self.outcome = Outcome()
+
+    def keyed(self, keys: dict[Key, Folded]) -> list[Item]:
+        """Makes the table fit, and returns the changes by the table's key, in its order."""
+        bindings: dict[Layout | None, Binding] = {}
+        items: dict[Key, Item] = {}
+        for key, folded in keys.items():
+            change = folded.changes[-1]
+            try:
+                if (binding := bindings.get(change.layout)) is None:
+                    binding = bindings[change.layout] = self._session.transaction(lambda: self._bind(change)[1])  # noqa: B023
+                    self._example = change
+                stored = key if binding.keys.keeps_integers and isinstance(key, int) else binding.keys.read(key)
+            except BadRecord as refusal:
+                self._reject(folded, str(refusal))
+                continue
+            twin = items.get(stored)
+            items[stored] = stored, key, combine(twin[2], folded, self._timeline) if twin else folded
+        integers = sorted((item for item in items.values() if isinstance(item[0], int)), key=itemgetter(0))
+        return integers + sorted((item for item in items.values() if isinstance(item[0], str)), key=itemgetter(0))
+
+    def apply(self, items: list[Item], looked_again: bool = False) -> None:
+        if self._example is None:
+            return
+        try:
+            outcome, witnessed = self._session.transaction(lambda: self._attempt(items))
+        except BadRecord as refusal:
+            if not looked_again:
+                # The fault may be the table's: an index added, a column narrowed.
+                self._tables.forget(self._destination.table)
+            if len(items) == 1 and looked_again:
+                self._reject(items[0][2], str(refusal))
+                return
+            for half in filter(None, (items[: len(items) // 2], items[len(items) // 2 :])):
+                self.apply(half, looked_again=True)
+            return
+        self._uncounted = Counts()
+        self._witnesses.states, self._witnesses.last_row = witnessed.states, witnessed.last_row
+        self.outcome.counts += outcome.counts
+        self.outcome.written |= outcome.written
+        self.outcome.rejected += outcome.rejected
+        cause = outcome.rejected[-1][1] if outcome.rejected else ""
+        self._failures.note(self._destination.topic, len(items), len(outcome.rejected), cause)
+
+    def truncate(self, change: Change) -> None:
+        try:
+            self._session.transaction(lambda: self._raise_floor(change))
+        except BadRecord as refusal:
+            self._reject(Folded(change.version, (change,)), str(refusal))
+
+    def finish(self) -> None:
+        if self._uncounted != Counts():
+            table = self._destination.table
+            self._session.transaction(lambda: record_progress(self._session, self._job, table, 0, self._uncounted))
+            self.outcome.counts += self._uncounted
+
+    def _reject(self, folded: Folded, cause: str) -> None:
+        self.outcome.rejected.append((_blamed(folded), cause))
+        self._failures.note(self._destination.topic, 1, 1, cause)
+
+    def _bind(self, change: Change) -> tuple[Table, Binding]:
+        table = self._tables.bind(self._destination, change)
+        binding = table.bound(self._destination, change)
+        assert binding is not None
+        return table, binding
+
+    def _attempt(self, items: list[Item]) -> tuple[Outcome, Witnesses]:
+        assert self._example is not None
+        unbound: list[Change] = []
+        name, looked_again = self._destination.table, False
+        while True:
+            try:
+                for change in unbound:
+                    self._tables.bind(self._destination, change)
+                table, binding = self._bind(self._example)
+                return self._guarded(table, binding.key_columns, items)
+            except Unbound as needed:
+                unbound.append(needed.change)
+            except _Stale:
+                self._tables.forget(name)
+            except pymysql.Error as error:
+                if code_of(error) not in TABLE_CHANGED or looked_again:
+                    raise
+                self._tables.forget(name)
+                looked_again = True
+            self._session.rollback()
+
+    def _guarded(self, table: Table, key_columns: Sequence[Column], items: list[Item]) -> tuple[Outcome, Witnesses]:
+        destination, timeline, witnesses = self._destination, self._timeline, self._witnesses
+        statements = Statements(self._session, destination.table, table.entry.id, key_columns)
+        salt = table_salt(table.entry.name)
+        numbers = sorted({shard_of(key, salt) for key, _, _ in items}) or [0]
+        shards, marks = self._lock(table, numbers)
+        floor = deletion(timeline.restamp(marks[0].floor), self._soft_delete)
+
+        keys = [*map(itemgetter(0), items), *witnesses.states]
+        rows = statements.read_rows(keys)
+        tombstones = statements.read_tombstones([key for key in keys if not rows.get(key)])
+
+        def stored(key: Key) -> State:
+            state = decode_state(rows.get(key) or tombstones.get(key))
+            if timeline.new_logs:
+                state = map_versions(state, timeline.restamp)
+            return merge(state, floor, timeline) if floor else state
+
+        witnesses.missing |= any(
+            merge(stored(k), state, timeline) != stored(k) for k, state in witnesses.states.items()
+        )
+
+        outcome, writes = Outcome(Counts() + self._uncounted), Writes(destination, table, statements)
+        written, rewrite = outcome.written, self._rewrite
+        last: tuple[Key, State] | None = None
+        last_row = None
+        for key, sent_key, folded in items:
+            before = stored(key) if floor or key in rows or key in tombstones else NO_VERSION
+            after = merge(folded.state, before, timeline) if before else folded.state
+            if after == before and not rewrite:
+                outcome.counts.dropped_by_guard += 1
+                continue
+            try:
+                last = key, after
+                if writes.add(key, folded, after, key in rows, key in tombstones):
+                    last_row = last
+                written[sent_key] = after
+            except BadRecord as refusal:
+                last = last_row
+                outcome.rejected.append((_blamed(folded), str(refusal)))
+        outcome.counts.applied += len(written)
+
+        latest = self._watch(table, shards, marks, [folded.state for _, _, folded in items])
+        writes.flush()
+        record_progress(self._session, self._job, destination.table, numbers[0], outcome.counts, latest)
+        return outcome, _next_witnesses(witnesses, last, last_row)
+
+    def _lock(self, table: Table, numbers: Sequence[int]) -> tuple[Shards, list[ShardMarks]]:
+        shards = Shards(self._session, table.entry.id, self._destination.origin)
+        marks = shards.read(numbers, lock=True)
+        if len(marks) < len(numbers) or marks[0].revision != table.entry.revision:
+            raise _Stale
+        return shards, marks
+
+    def _watch(self, table: Table, shards: Shards, marks: list[ShardMarks], states: list[State]) -> int:
+        """Returns the latest source time."""
+        if self._tables.other_topics(self._destination, table.entry):
+            # They may come from different logs, whose positions have nothing to do with each other.
+            return max((int.from_bytes(winner(state)[TIME]) for state in states), default=0)
+        furthest, latest = watch_log(states, marks, self._timeline)
+        if moved := [mark.shard for mark in marks if (mark.furthest, mark.latest) != (furthest, latest)]:
+            shards.update(moved, furthest=furthest, latest=latest)
+        return int.from_bytes(latest[TIME])
+
+    def _raise_floor(self, change: Change) -> None:
+        destination, timeline = self._destination, self._timeline
+        while True:
+            table = self._tables.for_truncate(destination)
+            try:
+                shards, marks = self._lock(table, range(SHARDS))
+                break
+            except _Stale:
+                self._session.rollback()
+                self._tables.forget(destination.table)
+        if others := self._tables.other_topics(destination, table.entry):
+            raise BadRecord(
+                f"this truncate would also delete the rows of {', '.join(others)}, which share the table. "
+                "Merge topics with a `shard-column` on their route"
+            )
+        old = timeline.restamp(marks[0].floor)
+        if merge(old, change.version, timeline) == old and not self._rewrite:
+            self._uncounted += Counts(dropped_by_guard=1)
+            return
+        self._watch(table, shards, marks, [change.version])
+        floor = max(old, change.version)
+        shards.update(range(SHARDS), floor=floor)
+        if table.description:
+            self._sweep(table, Folded(deletion(floor, self._soft_delete), ()))
+        self._uncounted += Counts(applied=1)
+
+    def _sweep(self, table: Table, floor: Folded) -> None:
+        """A truncate is a delete of every key, so each row goes through the same merge."""
+        assert table.description is not None
+        destination, timeline, description = self._destination, self._timeline, table.description
+        index = next((index for index in description.unique_indexes if None not in index.columns), None)
+        if index is None:
+            raise CannotRun(
+                f"table {destination.table} has no key. Run: ALTER TABLE {identifier(destination.table)} "
+                "ADD PRIMARY KEY (the source's key columns);"
+            )
+        key_columns = [description.columns[str(name)] for name in index.columns]
+        statements = Statements(self._session, destination.table, table.entry.id, key_columns)
+        rows = statements.scan(destination.route.shard_column, destination.origin)
+        while page := list(islice(rows, TRANSACTION_KEYS)):
+            writes = Writes(destination, table, statements)
+            for key, version in page:
+                before = map_versions(decode_state(version), timeline.restamp)
+                after = merge(before, floor.state, timeline)
+                if after != before:
+                    writes.add(key, floor, after, has_row=True, has_tombstone=False)
+            # The floor stands for them all.
+            writes.tombstones.clear()
+            writes.flush()
+
+
+def _blamed(folded: Folded) -> Change:
+    return folded.carrying(winner(folded.state)) or folded.changes[-1]
+
+
+def _next_witnesses(old: Witnesses, last: tuple[Key, State] | None, last_row: tuple[Key, State] | None) -> Witnesses:
+    """The last write, and the last that left a row: emptying the table by hand leaves the tombstones."""
+    if last is None:
+        return old
+    if last_row is None and old.last_row in old.states:
+        assert old.last_row is not None
+        last_row = old.last_row, old.states[old.last_row]
+    return Witnesses(dict(filter(None, (last_row, last))), last_row[0] if last_row else None)
