@@ -10,6 +10,7 @@ import uuid
 import pytest
 
 from lastword.local import KafkaAddress, LocalKafka, LocalMySQL, MySQLAddress
+from tests.support.target import Target
 
 SERVER_FIXTURES = {"mysql", "kafka"}
 
@@ -50,3 +51,8 @@ def database(mysql):
         # A transaction that the test left open should fail it, not hang the suite.
         connection.cursor().execute("SET SESSION lock_wait_timeout = 30")
         connection.cursor().execute(f"DROP DATABASE IF EXISTS {name}")
+
+
+@pytest.fixture
+def target(mysql, database, tmp_path):
+    return Target(mysql, database, tmp_path)

@@ -33,7 +33,7 @@ State = bytes | History
 
 # No version starts with this byte before the year 2105.
 _HISTORY_MARK = b"\xff"
-_encode = msgspec.msgpack.Encoder(order="deterministic").encode
+_encode = msgspec.msgpack.Encoder().encode
 _decode_history = msgspec.msgpack.Decoder(History).decode
 
 

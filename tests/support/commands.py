@@ -1,0 +1,93 @@
+"""The `lastword` command as users run it, and Kafka topics to run it on."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+
+from kafka import KafkaAdminClient, KafkaProducer
+
+COMMAND = [sys.executable, "-m", "lastword"]
+#: Only ends a test that hangs. Nothing is asserted about speed.
+PATIENCE_SECONDS = 300
+
+
+def lastword(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False, **options)
+
+
+def wait_for(condition, explain=lambda: ""):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting. {explain()}"
+        time.sleep(0.1)
+
+
+class Running:
+    """A command in the background, killed at the end of the `with` block."""
+
+    def __init__(self, *arguments, **options):
+        self._output = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115
+        command = [*COMMAND, *map(str, arguments)]
+        self.process = subprocess.Popen(command, stdout=self._output, stderr=self._output, **options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.process.kill()
+        self.process.wait()
+        self._output.close()
+
+    def output(self):
+        self._output.seek(0)
+        return self._output.read()
+
+    def until(self, condition):
+        def met():
+            ended = self.process.poll() is not None
+            is_met = condition()
+            assert is_met or not ended, f"the command exited with {self.process.returncode}: {self.output()}"
+            return is_met
+
+        wait_for(met, self.output)
+
+    def wait(self):
+        return self.process.wait(PATIENCE_SECONDS)
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.wait()
+
+
+def create_topic(kafka, name, partitions=1, configs=()):
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)) as admin:
+        admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1, "configs": dict(configs)}})
+        admin.wait_for_topics([name])
+
+
+def produce(kafka, records, prefix=""):
+    """Records as in `messages`; keys and values may also be bytes. `prefix` keeps tests' topics apart."""
+
+    def encoded(text):
+        return text.encode() if isinstance(text, str) else text
+
+    with closing(KafkaProducer(bootstrap_servers=kafka.bootstrap_servers, max_request_size=8 << 20)) as producer:
+        sent = [
+            producer.send(
+                prefix + record["topic"],
+                key=encoded(record["key"]),
+                value=encoded(record["value"]),
+                headers=[(name, encoded(value)) for name, value in record["headers"].items()],
+            )
+            for record in records
+        ]
+        for future in sent:
+            future.get(PATIENCE_SECONDS)
+
+
+def kafka_source(kafka, prefix):
+    return {"type": "kafka", "bootstrap-servers": kafka.bootstrap_servers, "topic-pattern": f"{prefix}.*"}
