@@ -2,7 +2,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SOURCE := $(wildcard lastword jobs udfs bench)
 
-.PHONY: setup demo test test-unit lint bench bench-quick lock
+.PHONY: setup demo test test-unit faults lint bench bench-quick lock
 
 setup: $(INSTALLED)  ## Install everything now; the other targets install what they need on first use
 	$(BIN)/python -m lastword.toolchain
@@ -15,6 +15,9 @@ test: $(INSTALLED)
 
 test-unit: $(INSTALLED)
 	$(BIN)/pytest -m "not server" $(ARGS)
+
+faults: $(INSTALLED)  ## Break a live chain from PostgreSQL to MySQL, and check that no row is wrong
+	$(BIN)/python -m tests.faults $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,15 +1,16 @@
 """The `lastword` command."""
 
+import importlib
 import os
+import pkgutil
 import sys
 import traceback
 from typing import NoReturn
 
 import typer
 
+from lastword.cli import commands
 from lastword.cli.options import COULD_NOT_RUN, say
-from lastword.cli.replay import replay
-from lastword.cli.run import run
 from lastword.errors import CannotRun
 
 app = typer.Typer(
@@ -18,8 +19,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run)
-app.command()(replay)
+for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+    importlib.import_module(module.name).register(app)
 
 
 def main() -> NoReturn:

@@ -43,12 +43,20 @@ class Source(Section, kw_only=True, tag_field="type"):
     unavailable_value: Text = "__debezium_unavailable_value"
 
 
+class SchemaRegistry(Section, kw_only=True):
+    url: Text
+    username: Text | None = None
+    password: Secret = Secret("")
+    ca: Text | None = None
+
+
 class KafkaSource(Source, kw_only=True, tag="kafka"):
     bootstrap_servers: Text
     topics: list[Text] = []
     topic_pattern: Text | None = None
     #: Settings for Kafka's consumer, by their Java names.
     properties: dict[str, Secret] = {}
+    schema_registry: SchemaRegistry | None = None
 
     def __post_init__(self) -> None:
         if bool(self.topics) == bool(self.topic_pattern):
@@ -70,6 +78,15 @@ class FileSource(Source, kw_only=True, tag="file"):
         return True
 
 
+class Tls(Section, kw_only=True):
+    """Its presence requires TLS, and a certificate that the system or `ca` vouches for."""
+
+    ca: Text | None = None
+    verify: Literal["identity", "ca", "none"] = "identity"
+    cert: Text | None = None
+    key: Text | None = None
+
+
 class Sink(Section, kw_only=True):
     type: Literal["mysql"]
     hostname: Text
@@ -77,6 +94,7 @@ class Sink(Section, kw_only=True):
     username: Text
     password: Secret = Secret("")
     database: Text
+    tls: Tls | None = None
     #: `refuse` prints the DDL for a DBA instead of running it.
     schema_changes: Literal["apply", "refuse"] = "apply"
     #: How long an outage is waited out before the job fails.
@@ -108,9 +126,16 @@ class Route(Section, kw_only=True):
     #: `auto` obeys Kafka tombstones only where they can be the sole sign of a delete.
     tombstones: Literal["auto", "delete", "ignore"] = "auto"
     new_log_at: list[Moment] = []
+    #: `events` are effects to apply once each, not states of rows. The next three keys are theirs.
+    mode: Literal["rows", "events"] = "rows"
+    message_id: Text | None = None
+    apply: list[Text] = []
+    id_retention: Text | None = None
 
     def __post_init__(self) -> None:
         _check_pattern("source-topic", self.source_topic)
+        if self.mode == "rows" and (self.message_id or self.apply or self.id_retention):
+            raise ValueError("`message-id`, `apply` and `id-retention` need `mode: events`")
         if self.include_columns and self.exclude_columns:
             raise ValueError("give `include-columns` or `exclude-columns`, not both")
         if self.shard_value and not self.shard_column:
@@ -121,6 +146,10 @@ class Route(Section, kw_only=True):
         for number in CAPTURE.findall(f"{self.sink_table} {self.shard_value}"):
             if int(number) > groups:
                 raise ValueError(f"${{{number}}} is used, but `source-topic` has {groups} groups in parentheses")
+
+    @property
+    def chosen_format(self) -> str | None:
+        return self.format or ("lastword.events.schema:EventSchema" if self.mode == "events" else None)
 
     def override(self, column: str) -> ColumnOverride:
         found = self.columns.get(column, ColumnOverride())

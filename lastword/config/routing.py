@@ -85,6 +85,6 @@ class Router:
             fill(route.sink_table) if route.sink_table else topic.rpartition(".")[2],
             origin,
             route,
-            route.format or source.format,
+            route.chosen_format or source.format,
             Timeline([*source.new_log_at, *route.new_log_at], source.clock_stepped_at),
         )

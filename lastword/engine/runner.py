@@ -1,10 +1,9 @@
-"""Runs the job on embedded Flink until it ends, fails or is asked to stop."""
+"""Submits the job to embedded Flink, waits for it, and explains its failure."""
 
 import os
 import secrets
 import threading
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -12,15 +11,10 @@ import msgspec
 from lastword.config import KafkaSource, Pipeline
 from lastword.config.variables import Secret
 from lastword.engine.embedded import EmbeddedFlink, root_cause
-from lastword.engine.state_folder import StateFolder
 from lastword.errors import CannotRun
-from lastword.job.preflight import Survey, preflight
+from lastword.job.preflight import Survey
 from lastword.job.spec import JobSpec, plain_cause
 
-#: A live job gives up after this many failures in a row, each within `_HEALTHY_SECONDS` of its start.
-MAX_RESTARTS = 8
-_HEALTHY_SECONDS = 120
-_STOP_SECONDS = 120
 _POLL_SECONDS = 0.03
 
 Say = Callable[[str], None]
@@ -34,56 +28,7 @@ def jar_groups(pipeline: Pipeline) -> list[str]:
     return ["flink-kafka"] if isinstance(pipeline.source, KafkaSource) else []
 
 
-def run_bounded(pipeline: Pipeline, job: str, overrides: Mapping[str, str], say: Say, tick: Callable[[], None]) -> None:
-    """Calls `tick` often while the job runs."""
-    spec = JobSpec(_without_literal_secrets(pipeline), job, bounded=True)
-    # A checkpoint would make the job write what it holds, and reading everything first writes each key once.
-    settings = {"execution.checkpointing.interval": "0", **overrides}
-    with EmbeddedFlink(settings, jar_groups(pipeline)) as flink:
-        client = _submit(flink, spec, preflight(pipeline), {})
-        _wait(flink, client, tick, threading.Event())
-        if not flink.archive.exists:
-            say("Saving a start-up cache. This happens once.")
-            flink.archive.save()
-
-
-def run_live(
-    pipeline: Pipeline,
-    state: StateFolder,
-    overrides: Mapping[str, str],
-    say: Say,
-    tick: Callable[[], None],
-    stop: threading.Event,
-) -> None:
-    """Returns once `stop` is set and the job's position is saved."""
-    spec = JobSpec(_without_literal_secrets(pipeline), pipeline.job.name, bounded=False)
-    settings = {"execution.checkpointing.dir": state.checkpoints.as_uri(), **overrides}
-    with state, EmbeddedFlink(settings, jar_groups(pipeline), state.path / "flink.log") as flink:
-        survey, failures = preflight(pipeline), 0
-        while not stop.is_set():
-            if reason := state.reconcile(pipeline, survey.topics):
-                say(f"Reading every topic from its beginning, because {reason}.")
-            resume = state.newest()
-            client = _submit(flink, spec, survey, {"execution.state-recovery.path": resume.as_uri()} if resume else {})
-            say(f"{'Resumed' if resume else 'Started'} {pipeline.job.name}. Ctrl-C stops it.")
-            started = time.monotonic()
-            try:
-                _wait(flink, client, tick, stop)
-                _stop(client, state, say)
-                return
-            except JobFailed as failure:
-                failures = failures + 1 if time.monotonic() - started < _HEALTHY_SECONDS else 1
-                if failures > MAX_RESTARTS or flink.jvm.popen.poll() is not None:
-                    raise
-                say(f"Restarting: {failure}")
-                stop.wait(2**failures / 2)
-            try:
-                survey = preflight(pipeline)
-            except CannotRun as still_away:
-                say(str(still_away))
-
-
-def _submit(flink: EmbeddedFlink, spec: JobSpec, survey: Survey, settings: dict[str, str]) -> Any:
+def submit(flink: EmbeddedFlink, spec: JobSpec, survey: Survey, settings: dict[str, str]) -> Any:
     try:
         env = flink.environment(settings)
         from lastword.job.graph import build_job
@@ -96,7 +41,7 @@ def _submit(flink: EmbeddedFlink, spec: JobSpec, survey: Survey, settings: dict[
         raise CannotRun(f"Flink did not start the job: {root_cause(str(error))}. Check any -D settings.") from error
 
 
-def _wait(flink: EmbeddedFlink, client: Any, tick: Callable[[], None], stop: threading.Event) -> None:
+def wait(flink: EmbeddedFlink, client: Any, tick: Callable[[], None], stop: threading.Event) -> None:
     failure: list[str] = []
 
     def finish() -> None:
@@ -126,23 +71,7 @@ def explain_failure(flink_error: str) -> CannotRun:
     return JobFailed(f"the job failed: {root_cause(flink_error)}")
 
 
-def _stop(client: Any, state: StateFolder, say: Say) -> None:
-    from pyflink.java_gateway import get_gateway
-
-    jvm = get_gateway().jvm
-    try:
-        canonical = jvm.org.apache.flink.core.execution.SavepointFormatType.CANONICAL
-        saving = client._j_job_client.stopWithSavepoint(False, state.savepoints.as_uri(), canonical)
-        saving.get(_STOP_SECONDS, jvm.java.util.concurrent.TimeUnit.SECONDS)
-    except Exception as error:
-        if cause := plain_cause(str(error)):
-            raise CannotRun(cause) from None
-        say("Stopped without saving the position. The next run reads again from the last checkpoint, losing nothing.")
-    else:
-        say("Stopped. The next run resumes from here.")
-
-
-def _without_literal_secrets(pipeline: Pipeline) -> Pipeline:
+def without_literal_secrets(pipeline: Pipeline) -> Pipeline:
     """Embedded workers inherit our environment, which unlike the job graph is never written to disk."""
 
     def hidden(secret: Secret) -> Secret:

@@ -25,5 +25,5 @@ def format_class(name: str) -> type[DeserializationSchema]:
 
 
 def formats_of(pipeline: Pipeline) -> list[type[DeserializationSchema]]:
-    names = {pipeline.source.format, *(route.format for route in pipeline.routes if route.format)}
+    names = {pipeline.source.format, *(route.chosen_format for route in pipeline.routes if route.chosen_format)}
     return [format_class(name) for name in sorted(names)]

@@ -3,7 +3,9 @@
 import logging
 import pickle
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING
 
 from lastword.config import Destination, Router
 from lastword.errors import CannotRun
@@ -19,6 +21,9 @@ from lastword.model.record import DeadLetter, Record
 from lastword.source import open_source
 from lastword.target.progress import raise_notice
 from lastword.target.writer import Outcome, Writer
+
+if TYPE_CHECKING:
+    from lastword.events.writer import EventWriter
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +75,15 @@ class Applier:
 
     def _apply(self, held: Iterable[bytes]) -> Iterator[tuple[Destination, Outcome]]:
         folds: dict[tuple[Destination, tuple[str, ...]], Fold] = {}
+        events: dict[Destination, list[Change]] = {}
         size = 0
         for pack in held:
             for layout, changes in packs.unpack(pack):
                 destination = self._router.claim(layout.topic)
+                if destination.route.mode == "events":
+                    events.setdefault(destination, []).extend(changes)
+                    size += len(changes) * (_OVERHEAD_PER_KEY + _typical_row_bytes(changes))
+                    continue
                 if (fold := folds.get((destination, layout.key))) is None:
                     fold = folds[destination, layout.key] = Fold(
                         destination.timeline, bool(destination.route.soft_delete)
@@ -86,8 +96,25 @@ class Applier:
                 size += (len(fold.keys) - known) * (_OVERHEAD_PER_KEY + _typical_row_bytes(changes))
             if size > FOLD_BYTES:
                 yield from self._write_all(folds)
+                yield from self._apply_events(events)
                 size = 0
         yield from self._write_all(folds)
+        yield from self._apply_events(events)
+
+    def _apply_events(self, events: dict[Destination, list[Change]]) -> Iterator[tuple[Destination, Outcome]]:
+        for destination in list(events):
+            yield self._posted(destination, self._event_writer.write(destination, events.pop(destination)))
+
+    @cached_property
+    def _event_writer(self) -> "EventWriter":
+        from lastword.events.writer import EventWriter
+
+        return EventWriter(self._spec.pipeline, self._spec.name, self._writer.session)
+
+    def _posted(self, destination: Destination, outcome: Outcome) -> tuple[Destination, Outcome]:
+        letters = [DeadLetter(_stand_in(destination, c), destination.table, cause) for c, cause in outcome.rejected]
+        post(self._spec, self._source, self._writer.session, letters)
+        return destination, outcome
 
     def _write_all(
         self, folds: dict[tuple[Destination, tuple[str, ...]], Fold]
@@ -98,9 +125,7 @@ class Applier:
                 outcome = self._write(destination, key_names, folds.pop((destination, key_names)))
             except CannotRun as error:
                 raise self._located(error, destination) from None
-            letters = [DeadLetter(_stand_in(destination, c), destination.table, cause) for c, cause in outcome.rejected]
-            post(self._spec, self._source, self._writer.session, letters)
-            yield destination, outcome
+            yield self._posted(destination, outcome)
 
     def _write(self, destination: Destination, key_names: tuple[str, ...], fold: Fold) -> Outcome:
         if self._spec.bounded:

@@ -5,6 +5,7 @@ delivers before the next barrier. When a lane's packs and tickets balance, a bar
 written. So no checkpoint ever passes a change that is not in MySQL, however long packs are held in between.
 """
 
+import pkgutil
 import shutil
 import tempfile
 import time
@@ -32,7 +33,7 @@ class ApplyPacks(KeyedProcessFunction):  # type: ignore[misc]
 
     def open(self, context: Any) -> None:
         prepare_worker()
-        self._applier = Applier(self._spec)
+        self._applier: Applier = pkgutil.resolve_name(self._spec.applier)(self._spec)
         self._journal = context.get_list_state(ListStateDescriptor("versions", Types.PRIMITIVE_ARRAY(Types.BYTE())))
         self._unloaded = set() if self._spec.bounded else set(range(SHARDS))
         self._balance = [0] * SHARDS

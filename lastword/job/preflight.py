@@ -34,7 +34,12 @@ def preflight(pipeline: Pipeline) -> Survey:
         bookkeeping.install(session)
         tables = Tables(session, pipeline)
         for destination, changes in decoded.changes.items():
-            _check_table(tables, destination, changes)
+            if destination.route.mode == "rows":
+                _check_table(tables, destination, changes)
+        if any(route.mode == "events" for route in pipeline.routes):
+            from lastword.events.preflight import check_event_routes
+
+            check_event_routes(pipeline, session)
         survey = Survey(SchemaCut(samples, decoder.router))
         if isinstance(source, RecordFile):
             survey.file_index = source.index

@@ -19,6 +19,8 @@ class JobSpec:
     name: str
     #: A bounded job reads what is there and ends. It folds all of it before writing, and keeps no keyed state.
     bounded: bool
+    #: The keyed stage's work, as module:Class. A subclass can compare or count instead of writing.
+    applier: str = "lastword.job.applier:Applier"
 
 
 @contextmanager

@@ -11,7 +11,7 @@ def replay(file: PipelineFile, defines: Defines = None, as_json: AsJson = False)
     """Apply everything that the topics or the file hold now, then exit. Safe beside the live job."""
     from lastword.cli.report import StatusLine, print_counts
     from lastword.config import load_pipeline
-    from lastword.engine.runner import run_bounded
+    from lastword.engine.bounded import run_bounded
     from lastword.engine.settings import defined
     from lastword.target.progress import clear_notice, forget_progress, read_progress
     from lastword.target.session import Session
@@ -28,3 +28,7 @@ def replay(file: PipelineFile, defines: Defines = None, as_json: AsJson = False)
     print_counts(by_table, as_json)
     if any(counts.dead_letters for counts in by_table.values()):
         raise typer.Exit(DIFFERS)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(replay)

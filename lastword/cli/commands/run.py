@@ -19,7 +19,7 @@ def run(
     """Run the live job on embedded Flink, resuming where it stopped."""
     from lastword.cli.report import StatusLine
     from lastword.config import KafkaSource, load_pipeline
-    from lastword.engine.runner import run_live
+    from lastword.engine.live import run_live
     from lastword.engine.settings import defined
     from lastword.engine.state_folder import StateFolder
 
@@ -41,3 +41,7 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, ask_to_stop)
     run_live(pipeline, state, defined(defines or ()), say, StatusLine(pipeline, pipeline.job.name), stop)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)

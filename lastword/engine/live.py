@@ -1,0 +1,71 @@
+"""Keeps the live job running on embedded Flink until it is asked to stop."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lastword.config import Pipeline
+from lastword.engine.embedded import EmbeddedFlink
+from lastword.engine.runner import JobFailed, Say, jar_groups, submit, wait, without_literal_secrets
+from lastword.engine.state_folder import StateFolder
+from lastword.errors import CannotRun
+from lastword.job.preflight import preflight
+from lastword.job.spec import JobSpec, plain_cause
+
+#: A live job gives up after this many failures in a row, each within `_HEALTHY_SECONDS` of its start.
+MAX_RESTARTS = 8
+_HEALTHY_SECONDS = 120
+_STOP_SECONDS = 120
+
+
+def run_live(
+    pipeline: Pipeline,
+    state: StateFolder,
+    overrides: Mapping[str, str],
+    say: Say,
+    tick: Callable[[], None],
+    stop: threading.Event,
+) -> None:
+    """Returns once `stop` is set and the job's position is saved."""
+    spec = JobSpec(without_literal_secrets(pipeline), pipeline.job.name, bounded=False)
+    settings = {"execution.checkpointing.dir": state.checkpoints.as_uri(), **overrides}
+    with state, EmbeddedFlink(settings, jar_groups(pipeline), state.path / "flink.log") as flink:
+        survey, failures = preflight(pipeline), 0
+        while not stop.is_set():
+            if reason := state.reconcile(pipeline, survey.topics):
+                say(f"Reading every topic from its beginning, because {reason}.")
+            resume = state.newest()
+            client = submit(flink, spec, survey, {"execution.state-recovery.path": resume.as_uri()} if resume else {})
+            say(f"{'Resumed' if resume else 'Started'} {pipeline.job.name}. Ctrl-C stops it.")
+            started = time.monotonic()
+            try:
+                wait(flink, client, tick, stop)
+                _stop(client, state, say)
+                return
+            except JobFailed as failure:
+                failures = failures + 1 if time.monotonic() - started < _HEALTHY_SECONDS else 1
+                if failures > MAX_RESTARTS or flink.jvm.popen.poll() is not None:
+                    raise
+                say(f"Restarting: {failure}")
+                stop.wait(2**failures / 2)
+            try:
+                survey = preflight(pipeline)
+            except CannotRun as still_away:
+                say(str(still_away))
+
+
+def _stop(client: Any, state: StateFolder, say: Say) -> None:
+    from pyflink.java_gateway import get_gateway
+
+    jvm = get_gateway().jvm
+    try:
+        canonical = jvm.org.apache.flink.core.execution.SavepointFormatType.CANONICAL
+        saving = client._j_job_client.stopWithSavepoint(False, state.savepoints.as_uri(), canonical)
+        saving.get(_STOP_SECONDS, jvm.java.util.concurrent.TimeUnit.SECONDS)
+    except Exception as error:
+        if cause := plain_cause(str(error)):
+            raise CannotRun(cause) from None
+        say("Stopped without saving the position. The next run reads again from the last checkpoint, losing nothing.")
+    else:
+        say("Stopped. The next run resumes from here.")
