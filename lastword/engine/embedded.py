@@ -1,22 +1,19 @@
 """Flink inside one command: a JVM that cannot outlive this process, listening on loopback only."""
 
 import ctypes
-import importlib
 import logging
 import os
 import re
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
-
 from lastword.engine.classpath import ClassArchive, embedded_classpath, flink_home
 from lastword.engine.settings import conf_folder, configured
+from lastword.engine.thread_workers import serve_workers
 from lastword.local.supervisor import Supervisor
 from lastword.toolchain import java
 
@@ -60,7 +57,17 @@ class EmbeddedFlink:
     def _start(self) -> None:
         home, folder = flink_home(), self.folder
         self.archive = ClassArchive(embedded_classpath(self._jar_groups), folder)
-        (folder / "config.yaml").write_text(yaml.safe_dump({"io.tmp.dirs": str(folder), **self.settings}))
+        os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
+        workers = self.settings.get("parallelism.default", "1")
+        if (
+            workers.isdigit()
+            and int(workers) <= MAX_THREAD_WORKERS
+            and self.settings["python.executable"] == sys.executable
+        ):
+            self.settings["python.executable"] = str(serve_workers(folder))
+        self.settings.setdefault("io.tmp.dirs", str(folder))
+        # Flink looks for this file, but an embedded job takes its settings from `environment` alone.
+        (folder / "config.yaml").write_text("{}")
         for name, (option, size) in _MALLOC.items():
             os.environ.setdefault(name, str(size))
             with suppress(AttributeError):
@@ -107,30 +114,11 @@ class EmbeddedFlink:
         from pyflink.datastream import StreamExecutionEnvironment
 
         configuration = Configuration()
-        for key, value in settings.items():
-            configuration.set_string(key, value)
-        # PyFlink's own pool of thread workers listens on every interface.
-        os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
-        workers = (self.settings | dict(settings)).get("parallelism.default", "1")
-        if workers.isdigit() and int(workers) <= MAX_THREAD_WORKERS:
-            configuration.set_string("python.loopback-server.address", self._thread_workers())
+        for key, value in (self.settings | dict(settings)).items():
+            # Flink turns checkpoints off only when the key is absent.
+            if (key, value) != ("execution.checkpointing.interval", "0"):
+                configuration.set_string(key, value)
         return StreamExecutionEnvironment.get_execution_environment(configuration)
-
-    def _thread_workers(self) -> str:
-        import grpc
-
-        if not hasattr(self, "_pool"):
-            self._pool = grpc.server(ThreadPoolExecutor(64))
-            self._pool_address = f"127.0.0.1:{self._pool.add_insecure_port('127.0.0.1:0')}"
-            # Importing Beam takes as long as planning the job, so the two overlap.
-            threading.Thread(target=self._serve_workers, daemon=True).start()
-        return self._pool_address
-
-    def _serve_workers(self) -> None:
-        pool = importlib.import_module("pyflink.fn_execution.beam.beam_worker_pool_service")
-        register = pool.beam_fn_api_pb2_grpc.add_BeamFnExternalWorkerPoolServicer_to_server
-        register(pool.BeamFnLoopbackWorkerPoolServicer(), self._pool)
-        self._pool.start()
 
 
 def root_cause(flink_error: str) -> str:

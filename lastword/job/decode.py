@@ -1,5 +1,6 @@
 """The stateless stage: a batch of records in, one pack for each lane out."""
 
+import pkgutil
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -7,13 +8,13 @@ from typing import Any
 
 from pyflink.table.udf import ScalarFunction, TableFunction
 
-from lastword.config import FileSource
+from lastword.config import Destination, FileSource
 from lastword.formats.decoder import Decoded, Decoder
 from lastword.job import packs
 from lastword.job.letters import post
 from lastword.job.schema_cut import SchemaCut
 from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
-from lastword.model.change import SHARDS
+from lastword.model.change import SHARDS, Change
 from lastword.model.record import DeadLetter, Record
 from lastword.model.version import TIME
 from lastword.source import Source, open_source
@@ -26,7 +27,7 @@ BATCH_RECORDS = 2000
 BACKLOG_SECONDS = 2
 
 
-class _Decoding:
+class Decoding:
     def __init__(self, spec: JobSpec, source: Source) -> None:
         prepare_worker()
         self._spec, self._source = spec, source
@@ -37,8 +38,14 @@ class _Decoding:
     def packs(self, records: list[Record], unreadable: list[DeadLetter], whole: bool) -> list[tuple[int, bytes]]:
         with stopping_plainly():
             decoded = self._decoder.decode(records)
-            post(self._spec, self._source, self._session, unreadable + decoded.dead_letters, whole)
-        return packs.pack(decoded.changes, self._spec.bounded or self._is_backlog(len(records), decoded))
+            self._post(unreadable + decoded.dead_letters, whole)
+        return self._pack(decoded.changes, self._spec.bounded or self._is_backlog(len(records), decoded))
+
+    def _post(self, letters: list[DeadLetter], whole: bool) -> None:
+        post(self._spec, self._source, self._session, letters, whole)
+
+    def _pack(self, changes: dict[Destination, list[Change]], lagging: bool) -> list[tuple[int, bytes]]:
+        return packs.pack(changes, lagging)
 
     def _is_backlog(self, count: int, decoded: Decoded) -> bool:
         # Age alone would take a source whose clock is behind for a backlog.
@@ -54,7 +61,7 @@ class _Decoding:
         self._source.close()
 
 
-def _in_first_row(rows: int, by_lane: list[tuple[int, bytes]]) -> Any:
+def in_first_row(rows: int, by_lane: list[tuple[int, bytes]]) -> Any:
     """An Arrow function must return as many rows as it got. The job unnests the first one's array."""
     import pandas
 
@@ -68,7 +75,7 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._spec, self._cut = spec, cut
 
     def open(self, context: object) -> None:
-        self._decoding = _Decoding(self._spec, open_source(self._spec.pipeline))
+        self._decoding: Decoding = pkgutil.resolve_name(getattr(self._spec, "decoding", "lastword.job.decode:Decoding"))(self._spec, open_source(self._spec.pipeline))
 
     def eval(self, *columns: Any) -> Any:
         """Topic, partition, offset, key and value; then the headers' names and values, if a format needs them."""
@@ -77,7 +84,7 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
             for record, names, values in zip(records, *columns[5:], strict=True):
                 record.headers = () if names is None else tuple(zip(names, values, strict=True))
         self._cut.note_cuts(records)
-        return _in_first_row(len(records), self._decoding.packs(records, [], whole=False))
+        return in_first_row(len(records), self._decoding.packs(records, [], whole=False))
 
     def close(self) -> None:
         self._decoding.close()
@@ -93,7 +100,7 @@ class DecodeFile(TableFunction):  # type: ignore[misc]
         assert isinstance(self._spec.pipeline.source, FileSource)
         self._file = RecordFile(self._spec.pipeline.source)
         self._file.index = self._index
-        self._decoding = _Decoding(self._spec, self._file)
+        self._decoding: Decoding = pkgutil.resolve_name(getattr(self._spec, "decoding", "lastword.job.decode:Decoding"))(self._spec, self._file)
 
     def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
         with stopping_plainly():
@@ -116,4 +123,4 @@ class IssueTickets(ScalarFunction):  # type: ignore[misc]
     def eval(self, keys: Any) -> Any:
         counts = Counter(map(self._lane_keys.index, keys.tolist()))
         tickets = [(lane, packs.ticket(lane, count)) for lane, count in sorted(counts.items())]
-        return _in_first_row(len(keys), tickets)
+        return in_first_row(len(keys), tickets)

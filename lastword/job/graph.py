@@ -4,8 +4,8 @@ Kafka (raw) -> decode, per Arrow batch -> by lane -> fold, keyed state, MySQL
                           \-> tickets ----^
 """
 
-from pyflink.common import Types
-from pyflink.datastream import StreamExecutionEnvironment
+from pyflink.common import TypeInformation, Types
+from pyflink.datastream import DataStream, KeyedProcessFunction, StreamExecutionEnvironment
 from pyflink.table import StreamTableEnvironment
 from pyflink.table.udf import udf
 
@@ -25,26 +25,42 @@ _TICKETS_PER_BATCH = 1_000_000
 
 
 def build_job(env: StreamExecutionEnvironment, spec: JobSpec, survey: Survey) -> None:
+    require_aligned_checkpoints(env)
+    tables, lane_keys = StreamTableEnvironment.create(env), find_lane_keys()
+    bundle_ms = BOUNDED_BUNDLE_MS if spec.bounded else LIVE_BUNDLE_MS
+    packs = read_packs(tables, spec, survey, lane_keys)
+    set_bundles(packs, bundle_ms, BATCH_RECORDS)
+    applied = keyed_stage(env, tables, packs, lane_keys, ApplyPacks(spec), Types.BOOLEAN(), bundle_ms)
+    # The keyed stage emits nothing, and Flink runs only what leads to a sink or was added by name.
+    env._j_stream_execution_environment.addOperator(applied._j_data_stream.getTransformation())
+
+
+def require_aligned_checkpoints(env: StreamExecutionEnvironment) -> None:
     aligned = not env.is_unaligned_checkpoints_enabled() and env.get_checkpointing_mode().name == "EXACTLY_ONCE"
     if env.get_checkpoint_config().is_checkpointing_enabled() and not aligned:
         raise CannotRun(
             "unaligned and at-least-once checkpoints let offsets pass changes that are not in MySQL yet. Remove "
             "execution.checkpointing.unaligned.enabled and execution.checkpointing.mode from the Flink settings."
         )
-    tables = StreamTableEnvironment.create(env)
-    lane_keys = find_lane_keys()
-    bundle_ms = BOUNDED_BUNDLE_MS if spec.bounded else LIVE_BUNDLE_MS
-    packs = read_packs(tables, spec, survey, lane_keys)
-    set_bundles(packs, bundle_ms, BATCH_RECORDS)
 
+
+def keyed_stage(
+    env: StreamExecutionEnvironment,
+    tables: StreamTableEnvironment,
+    packs: DataStream,
+    lane_keys: list[int],
+    function: KeyedProcessFunction,
+    output_type: TypeInformation,
+    bundle_ms: int,
+) -> DataStream:
+    """`function` gets each lane's packs, and their tickets."""
     tables.create_temporary_view("packs", packs)
     tables.create_temporary_function("tickets", udf(IssueTickets(lane_keys), result_type=PACKS, func_type="pandas"))
     tickets = unnested(tables, "SELECT tickets(lane) AS packs FROM packs", lane_keys)
     set_bundles(tickets, NEVER, _TICKETS_PER_BATCH, after=packs)
 
-    applied = by_lane(packs.union(tickets)).process(ApplyPacks(spec), Types.BOOLEAN())
+    applied = by_lane(packs.union(tickets)).process(function, output_type)
     applied.name("Apply").uid("lastword-apply").set_max_parallelism(SHARDS)
     applied.set_parallelism(min(env.get_parallelism(), SHARDS))
     configure_bundles(applied._j_data_stream.getTransformation(), bundle_ms, BATCH_RECORDS)
-    # The keyed stage emits nothing, and Flink runs only what leads to a sink or was added by name.
-    env._j_stream_execution_environment.addOperator(applied._j_data_stream.getTransformation())
+    return applied

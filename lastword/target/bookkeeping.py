@@ -22,6 +22,7 @@ TABLES = {
         floor VARBINARY(255) NOT NULL DEFAULT '',
         furthest VARBINARY(255) NOT NULL DEFAULT '',
         latest VARBINARY(255) NOT NULL DEFAULT '',
+        horizon VARBINARY(263) NOT NULL DEFAULT '',
         PRIMARY KEY (table_id, origin, shard)""",
     "_lastword_tombstones": """
         table_id BIGINT NOT NULL,
@@ -67,6 +68,24 @@ TABLES = {
         message TEXT CHARACTER SET utf8mb4 NOT NULL,
         raised_at DATETIME(3) NOT NULL,
         PRIMARY KEY (pipeline, table_name)""",
+    "_lastword_replays": """
+        fingerprint BINARY(32) NOT NULL PRIMARY KEY,
+        bookmark LONGBLOB NOT NULL,
+        started_at DATETIME(3) NOT NULL""",
+    "_lastword_findings": """
+        run BIGINT NOT NULL,
+        table_name VARBINARY(256) NOT NULL,
+        row_key VARBINARY(255) NOT NULL,
+        version VARBINARY(255) NOT NULL,
+        kind VARCHAR(16) CHARACTER SET ascii NOT NULL,
+        finding BLOB NOT NULL,
+        PRIMARY KEY (run, table_name, row_key)""",
+    "_lastword_covered": """
+        run BIGINT NOT NULL,
+        table_name VARBINARY(256) NOT NULL,
+        batch BIGINT NOT NULL,
+        digests MEDIUMBLOB NOT NULL,
+        PRIMARY KEY (run, table_name, batch)""",
     "_lastword_format": """
         version INT NOT NULL PRIMARY KEY""",
 }

@@ -51,14 +51,14 @@ class Statements:
             values[at] = literals.binary(bytes.fromhex(values[at]))
         return values
 
-    def read_rows(self, keys: Sequence[Key]) -> dict[Key, bytes | None]:
-        """The stored version of each key that has a row. There may be others too."""
+    def read_rows(self, keys: Sequence[Key], what: str = f"t.{VERSION_COLUMN}") -> dict[Key, Any]:
+        """The stored version, or another expression, for each key that has a row. There may be others too."""
         integers, others = self._split(keys)
-        select = f"SELECT {self._int_key}, {VERSION_COLUMN} FROM {self._table} WHERE "
-        found: dict[Key, bytes | None] = {}
+        select = f"SELECT {self._int_key}, {what} FROM {self._table} AS t WHERE "
+        found: dict[Key, Any] = {}
         for _, rows in self._run(integers, lambda some: (select + _near(str(self._int_key), some, str)).encode()):
             found.update(rows)
-        for some, rows in self._run(others, lambda some: b"SELECT j.n, t.%s FROM %s" % (_VERSION, self._join(some))):
+        for some, rows in self._run(others, lambda some: f"SELECT j.n, {what} FROM ".encode() + self._join(some)):
             found.update((some[number - 1], version) for number, version in rows)
         return found
 
@@ -155,9 +155,6 @@ class Statements:
             return [(items, self._session.strictly(statement))]
         size = max(len(items) // (pieces + 1), 1)
         return [done for at in range(0, len(items), size) for done in self._run(items[at : at + size], build)]
-
-
-_VERSION = VERSION_COLUMN.encode()
 
 
 def _tombstone_sql(key: Key) -> str:

@@ -68,6 +68,8 @@ class _Stale(Exception):
 
 
 class Writer:
+    writes: type[Writes] = Writes
+
     def __init__(self, pipeline: Pipeline, job: str) -> None:
         """`job` names the counters."""
         self.session = Session(pipeline.sink)
@@ -124,6 +126,7 @@ class _Write:
     ) -> None:
         self._session, self._tables = writer.session, writer.tables
         self._job, self._failures = writer._job, writer._failures
+        self._writes = writer.writes
         self._destination = destination
         self._timeline = destination.timeline
         self._soft_delete = bool(destination.route.soft_delete)
@@ -242,7 +245,7 @@ class _Write:
             merge(stored(k), state, timeline) != stored(k) for k, state in witnesses.states.items()
         )
 
-        outcome, writes = Outcome(Counts() + self._uncounted), Writes(destination, table, statements)
+        outcome, writes = Outcome(Counts() + self._uncounted), self._writes(destination, table, statements)
         written, rewrite = outcome.written, self._rewrite
         last: tuple[Key, State] | None = None
         last_row = None
