@@ -47,3 +47,32 @@ execution.checkpointing.timeout: 15 min
 execution.checkpointing.externalized-checkpoint-retention: RETAIN_ON_CANCELLATION
 # The state is a bounded journal of versions, of at most about 150 MB.
 state.backend.type: hashmap
+
+# The rest matters on clusters only. An embedded run sizes and restarts itself.
+
+# Flink cannot tell a refusal by the job, which a person must mend, from a fault that passes. So ten failures in a
+# row, about five minutes, end the job with its cause. Two healthy minutes start the count again. Outages of MySQL
+# and Kafka are waited out inside the job, and do not use the attempts up.
+restart-strategy.type: exponential-delay
+restart-strategy.exponential-delay.initial-backoff: 1 s
+restart-strategy.exponential-delay.backoff-multiplier: 2
+restart-strategy.exponential-delay.max-backoff: 1 min
+restart-strategy.exponential-delay.reset-backoff-threshold: 2 min
+restart-strategy.exponential-delay.attempts-before-reset-backoff: 10
+
+# A killed process is missed after two refused heartbeats: 4 s instead of 20. A frozen one still has 50 s.
+heartbeat.interval: 2 s
+# A TaskManager waits for its JobManager to come back, instead of exiting after five minutes.
+taskmanager.registration.timeout: 30 d
+# Python is the bottleneck, so use every machine before a second slot on any.
+taskmanager.load-balance.mode: SLOTS
+
+jobmanager.memory.process.size: 1600m
+# The JVM's share. Each slot's three Python processes come on top: see docs/deployment.md.
+taskmanager.memory.process.size: 2560m
+# The state is on the heap, and Python takes what it needs whatever Flink sets aside for it.
+taskmanager.memory.managed.fraction: 0.1
+# Each submission loads PyFlink and the Kafka client again, before the last one's classes are collected.
+taskmanager.memory.jvm-metaspace.size: 512m
+# The web UI would run any jar that reaches its port. Submitting through `lastword` or `flink run` does not need it.
+web.submit.enable: false

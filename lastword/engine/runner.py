@@ -4,11 +4,12 @@ import os
 import secrets
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from lastword.config import KafkaSource, Pipeline
+from lastword.config import KafkaSource, Pipeline, load_pipeline
 from lastword.config.variables import Secret
 from lastword.engine.embedded import EmbeddedFlink, root_cause
 from lastword.errors import CannotRun
@@ -24,17 +25,30 @@ class JobFailed(CannotRun):
     """For a reason that is not ours, and may pass."""
 
 
+def load_live_pipeline(file: Path) -> Pipeline:
+    pipeline = load_pipeline(file)
+    if not isinstance(pipeline.source, KafkaSource):
+        raise CannotRun(f"the source of {file} is a file, which has an end. Use `lastword replay {file}`.")
+    return pipeline
+
+
 def jar_groups(pipeline: Pipeline) -> list[str]:
     return ["flink-kafka"] if isinstance(pipeline.source, KafkaSource) else []
 
 
+def job_name(pipeline: Pipeline) -> str:
+    """As Flink shows it. A cluster runs one live job of a name."""
+    return f"lastword {pipeline.job.name}"
+
+
 def submit(flink: EmbeddedFlink, spec: JobSpec, survey: Survey, settings: dict[str, str]) -> Any:
     try:
-        env = flink.environment(settings)
+        # Someone waits for a bounded job, and wants its refusal at once.
+        env = flink.environment({"restart-strategy.type": "none", **settings} if spec.bounded else settings)
         from lastword.job.graph import build_job
 
         build_job(env, spec, survey)
-        return env.execute_async(f"lastword {spec.pipeline.job.name}")
+        return env.execute_async(job_name(spec.pipeline) + " (bounded)" * spec.bounded)
     except CannotRun:
         raise
     except Exception as error:
@@ -83,3 +97,12 @@ def without_literal_secrets(pipeline: Pipeline) -> Pipeline:
     if isinstance(source, KafkaSource):
         source = replace(source, properties={name: hidden(value) for name, value in source.properties.items()})
     return replace(pipeline, source=source, sink=replace(pipeline.sink, password=hidden(pipeline.sink.password)))
+
+
+def refuse_literal_secrets(pipeline: Pipeline) -> None:
+    """A cluster keeps the job graph on its disks."""
+    if pipeline.sink.password.is_literal:
+        raise CannotRun(
+            "`password` is written out in the pipeline file, and would be stored with the job on the cluster. Write "
+            "${NAME} or ${file:PATH} instead, and give that variable or file to the JobManager and the TaskManagers."
+        )

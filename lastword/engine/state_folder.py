@@ -1,7 +1,8 @@
-"""Where an embedded live job keeps its checkpoints, and whether the newest may be resumed."""
+"""Where a live job keeps its checkpoints, and whether the newest may be resumed."""
 
 import fcntl
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -48,23 +49,52 @@ class StateFolder:
             if not (keep and keep.is_relative_to(folder)):
                 shutil.rmtree(folder)
 
+    def note_job(self, jobmanager: str, job: str) -> None:
+        """For `status`. The note outlives the job, and the address may then be dead or another's."""
+        _write(self.path / "job.json", {"rest": jobmanager, "job": job})
+
+    def resume_point(
+        self, pipeline: Pipeline, topics: dict[str, str], say: Callable[[str], None], chosen: str | None = None
+    ) -> str | None:
+        """The URI to restore from: the `chosen` one, or else the newest that is safe."""
+        if chosen:
+            self._note_origins(_origins_of(pipeline, topics))
+            return chosen
+        if reason := self.reconcile(pipeline, topics):
+            say(f"Reading every topic from its beginning, because {reason}.")
+        newest = self.newest()
+        return newest.as_uri() if newest else None
+
     def reconcile(self, pipeline: Pipeline, topics: dict[str, str]) -> str | None:
         """Discards state whose offsets would skip records that the target lacks, and says why.
 
         Starting from the beginning is always safe: the guard drops what the target has.
         """
-        router = Router(pipeline)
-        now = {topic: (identity, router.destination(topic).table) for topic, identity in topics.items()}
-        before = msgspec.json.decode(self._origins.read_bytes(), type=Origins) if self._origins.exists() else {}
+        before, now = self._noted_origins(), _origins_of(pipeline, topics)
         with Session(pipeline.sink) as session:
             reason = _why_not_resume(session, pipeline, before, now) if self.newest() else None
             self.discard(keep=None if reason else self.newest())
             record_progress(session, pipeline.job.name, "", 0, Counts())
             session.commit()
-        written = self._origins.with_suffix(".new")
-        written.write_bytes(msgspec.json.encode(before | now))
-        written.replace(self._origins)
+        self._note_origins(now)
         return reason
+
+    def _noted_origins(self) -> Origins:
+        return msgspec.json.decode(self._origins.read_bytes(), type=Origins) if self._origins.exists() else {}
+
+    def _note_origins(self, now: Origins) -> None:
+        _write(self._origins, self._noted_origins() | now)
+
+
+def _write(path: Path, value: object) -> None:
+    written = path.with_suffix(".new")
+    written.write_bytes(msgspec.json.encode(value))
+    written.replace(path)
+
+
+def _origins_of(pipeline: Pipeline, topics: dict[str, str]) -> Origins:
+    router = Router(pipeline)
+    return {topic: (identity, router.destination(topic).table) for topic, identity in topics.items()}
 
 
 def _why_not_resume(session: Session, pipeline: Pipeline, before: Origins, now: Origins) -> str | None:

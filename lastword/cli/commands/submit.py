@@ -1,0 +1,119 @@
+"""`lastword submit` and `lastword stop`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lastword.cli.options import Defines, PipelineFile, say, state_path
+from lastword.errors import CannotRun
+
+Address = Annotated[str, typer.Option("--jobmanager", metavar="HOST:PORT", help="The cluster's REST address.")]
+SharedStateDir = Annotated[
+    Path | None,
+    typer.Option(
+        "--state-dir",
+        help="Where checkpoints are kept: a folder that this machine and the cluster's all have at this path.",
+        show_default=".lastword/NAME beside FILE, for a cluster on this machine",
+    ),
+]
+
+
+def submit(
+    file: PipelineFile,
+    address: Address,
+    defines: Defines = None,
+    state_dir: SharedStateDir = None,
+    from_savepoint: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Restore this savepoint or checkpoint, not the newest.")
+    ] = None,
+    from_beginning: Annotated[bool, typer.Option("--from-beginning", help="Discard the saved position.")] = False,
+    watching: Annotated[
+        bool, typer.Option("--watch", help="Stay, and submit the job again if the cluster loses it.")
+    ] = False,
+) -> None:
+    """Start the live job on a Flink cluster, resuming where it stopped. Prints the job's id."""
+    from lastword.cli.report import StatusLine
+    from lastword.engine.cluster import ClusterFlink, format_modules
+    from lastword.engine.rest import JobManager
+    from lastword.engine.runner import jar_groups, job_name, load_live_pipeline, refuse_literal_secrets
+    from lastword.engine.settings import configured, defined
+    from lastword.engine.state_folder import StateFolder
+    from lastword.engine.submission import await_running, submit_live, watch
+
+    if from_savepoint and from_beginning:
+        raise CannotRun("give --from-savepoint or --from-beginning, not both.")
+    pipeline, jobmanager, overrides = load_live_pipeline(file), JobManager(address), defined(defines or ())
+    refuse_literal_secrets(pipeline)
+    if "execution.checkpointing.dir" not in configured() | overrides:
+        _require_shared(jobmanager.host, state_dir, "-D execution.checkpointing.dir=URI")
+    state = StateFolder(state_path(file, pipeline.job.name, state_dir))
+    savepoint = _savepoint_uri(from_savepoint) if from_savepoint else None
+
+    def start() -> str:
+        flink = ClusterFlink(address, overrides, jar_groups(pipeline), modules=format_modules(pipeline))
+        with state, flink:
+            if from_beginning:
+                state.discard()
+            job = submit_live(flink, pipeline, state, savepoint, say)
+        print(job, flush=True)
+        return job
+
+    running = jobmanager.active_job(job_name(pipeline))
+    if running and (not watching or savepoint or from_beginning):
+        raise CannotRun(f"{pipeline.job.name} runs already, as job {running}. `lastword stop` it first.")
+    job = running or start()
+    if not watching:
+        await_running(jobmanager, job, say)
+        return
+    say(f"Watching job {job}. Ctrl-C leaves it running.")
+    savepoint, from_beginning = None, False
+    while watch(jobmanager, job, say, StatusLine(pipeline, pipeline.job.name)):
+        say("The cluster has lost the job.")
+        job = jobmanager.active_job(job_name(pipeline)) or start()
+    say("The job was stopped.")
+
+
+def stop(
+    file: PipelineFile,
+    address: Address,
+    state_dir: SharedStateDir = None,
+    savepoint_dir: Annotated[
+        str | None, typer.Option(metavar="URI", help="Save here, not in the state folder.")
+    ] = None,
+) -> None:
+    """Stop the job on a cluster with a savepoint. Prints the savepoint's path."""
+    from lastword.config import load_pipeline
+    from lastword.engine.rest import JobManager
+    from lastword.engine.state_folder import StateFolder
+    from lastword.engine.submission import stop_live
+
+    pipeline, jobmanager = load_pipeline(file), JobManager(address)
+    if not savepoint_dir:
+        _require_shared(jobmanager.host, state_dir, "--savepoint-dir URI")
+    state = StateFolder(state_path(file, pipeline.job.name, state_dir))
+    print(stop_live(jobmanager, pipeline, _uri(savepoint_dir or str(state.savepoints))))
+    say("Stopped. " + ("Resume with --from-savepoint." if savepoint_dir else "The next submit resumes from here."))
+
+
+def _require_shared(host: str, state_dir: Path | None, otherwise: str) -> None:
+    if state_dir is None and host not in ("localhost", "127.0.0.1", "[::1]"):
+        raise CannotRun(
+            f"the cluster at {host} needs a place for the job's state. Give --state-dir, a folder that this machine "
+            f"and the cluster's all have at the same path, or {otherwise}."
+        )
+
+
+def _uri(place: str) -> str:
+    return place if ":/" in place else Path(place).absolute().as_uri()
+
+
+def _savepoint_uri(place: str) -> str:
+    if ":/" not in place and not (Path(place, "_metadata").exists() or Path(place).is_file()):
+        raise CannotRun(f"{place} holds no savepoint. For one that only the cluster can see, give a URI (file:///...).")
+    return _uri(place)
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(submit)
+    app.command()(stop)
