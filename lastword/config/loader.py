@@ -41,9 +41,21 @@ def load_pipeline(path: Path) -> Pipeline:
     if root is None:
         raise CannotRun(f"{path} is empty. It needs the sections `pipeline`, `source` and `sink`.")
     pipeline: Pipeline = _Reader(str(path)).read(root, Pipeline, "the file")
-    if isinstance(pipeline.source, FileSource):
-        pipeline.source.path = str((path.parent / Path(pipeline.source.path).expanduser()).absolute())
+    _anchor_paths(pipeline, path.parent)
     return pipeline
+
+
+def _anchor_paths(pipeline: Pipeline, folder: Path) -> None:
+    """Paths are relative to the pipeline file, and workers run in other folders."""
+    source = pipeline.source
+    owners = [
+        (source, ("path",)) if isinstance(source, FileSource) else (source.schema_registry, ("ca",)),
+        (pipeline.sink.tls, ("ca", "cert", "key")),
+    ]
+    for section, keys in owners:
+        for key in keys:
+            if section is not None and (name := getattr(section, key)):
+                setattr(section, key, str((folder / Path(name).expanduser()).absolute()))
 
 
 def section_from(values: dict[str, Any], section: type[SectionType], origin: str) -> SectionType:

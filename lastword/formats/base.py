@@ -10,7 +10,7 @@ from lastword.config import Destination
 from lastword.config.pipeline import Source
 from lastword.errors import BadRecord
 from lastword.formats.keys import KeyReader, MessageKey
-from lastword.formats.order_by import order_value
+from lastword.formats.order_by import OFFSET, OrderColumn
 from lastword.model.change import Change, Key, key_of
 from lastword.model.layout import Field, Layout
 from lastword.model.record import Record
@@ -22,8 +22,11 @@ Row = bytes | Mapping[str, Any]
 Fields = tuple[Field, ...] | None
 
 MAX_LAYOUTS = 1000
+_ERA = Version._fields.index("era")
 # What PostgreSQL puts in the columns of a deleted row that its replica identity does not cover.
 _FILLERS = (0, "", "AA==")
+# The abstract class alone is slow to check.
+_MAPPINGS = (dict, Mapping)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class DeserializationSchema(ABC):
         self.route = topic.destination.route
         self.keys = KeyReader()
         self._layouts: dict[tuple[Any, ...], tuple[Layout, Fields]] = {}
+        self._orders: dict[Layout, OrderColumn] = {}
+        self._partitions: dict[int, int] = {}
         mode = self.route.tombstones
         #: Whether a tombstone may be the only sign of a delete, even among messages that can say "deleted".
         self.always_erases = mode == "delete" or (mode == "auto" and topic.compacted)
@@ -70,32 +75,36 @@ class DeserializationSchema(ABC):
         connector: str = "",
         ignored: tuple[str, ...] = (),
         by_offset: bool = False,
+        erasable: bool = False,
     ) -> Iterator[Change]:
         """An upsert of `after`, or without it a delete of `before`.
 
         `key` is the record's key, or the names of the key columns; the route's `key` overrides it. Pass the same
-        `fields` object for the same schema. `by_offset` says that two changes may have equal versions, or that
-        deletes may come as tombstones alone.
+        `fields` object for the same schema. `by_offset` says that two changes may have equal versions, and
+        `erasable` that a delete may come as a Kafka tombstone alone.
         """
         message_key = key if isinstance(key, MessageKey) else None
         names = tuple(self.route.key) or (key.names if isinstance(key, MessageKey) else key)
         if not names:
             raise BadRecord("the record has no key. Name the key columns with `key: [...]` on the topic's route")
         layout = self.layout(names, fields, message_key, connector, ignored)
+        keyed = message_key is not None and names == message_key.names
+        # Each row is parsed at most once, and not at all if the record's key says enough.
+        old, new = (_parsed(before), _parsed(after)) if self.route.order_by or not keyed else ({}, {})
         old_key: Key | None
-        new_key: Key | None
-        if message_key and names == message_key.names:
+        if message_key and keyed:
             old_key = new_key = message_key.key
         else:
             known = message_key.by_name() if message_key else {}
-            old_key = self._key_in(before, names, known, connector) if before is not None or after is None else None
-            new_key = old_key if after is None else self._key_in(after, names, known)
+            old_key = self._key_in(old, names, known, connector) if before is not None or after is None else None
+            new_key = old_key if after is None and old_key is not None else self._key_in(new, names, known)
         if after is None or old_key not in (None, new_key):
-            stamp = self.stamp(record, version._replace(flags=version.flags | DELETED), layout, before, by_offset)
+            deleted = version._replace(flags=version.flags | DELETED)
+            stamp = self.stamp(record, deleted, layout, old, by_offset, erasable)
             yield Change(old_key, stamp, None, record.partition, record.offset, layout)
         if after is not None:
             row = after if isinstance(after, bytes) else dump_json(after)
-            stamp = self.stamp(record, version, layout, after, by_offset)
+            stamp = self.stamp(record, version, layout, new, by_offset, erasable)
             yield Change(new_key, stamp, row, record.partition, record.offset, layout)
 
     def truncate(self, record: Record, version: Version, fields: Fields = None, by_offset: bool = False) -> Change:
@@ -110,23 +119,34 @@ class DeserializationSchema(ABC):
         if key is None:
             raise BadRecord("the record has neither a value nor a key that names a row")
         names = tuple(self.route.key) or key.names
-        found = self._key_in(None, names, key.by_name(names))
+        found = self._key_in({}, names, key.by_name(names))
         layout = self.layout(names, None, key)
         yield Change(found, NO_VERSION, None, record.partition, record.offset, layout, (), self._partition(record))
 
-    def stamp(self, record: Record, version: Version, layout: Layout, row: Row | None, by_offset: bool) -> bytes:
-        order = None
+    def stamp(
+        self, record: Record, version: Version, layout: Layout, row: Row | None, by_offset: bool, erasable: bool = False
+    ) -> bytes:
+        order = place = None
         if column := self.route.order_by:
-            field = self.route.declared(column) or next((f for f in layout.fields or () if f.field == column), None)
-            order = order_value(column, field, _parsed(row).get(column), version)
+            order = record.offset if column == OFFSET else self._order(column, layout, row, version)
         elif version.log == Log.NONE:
             raise BadRecord(
                 "the message holds no log position, so nothing says which change is newer. Name an update timestamp "
                 "or a version counter with `order-by: COLUMN` on the topic's route"
             )
-        place = Place(self._partition(record), record.offset) if by_offset or self.always_erases else None
+        if erasable or self.always_erases:
+            place = Place(self._partition(record), record.offset)
+        elif by_offset:
+            # Under another identity than a tombstone's: here it only repeats a delete, perhaps an older one.
+            place = Place(self._partition(record) ^ 1, record.offset)
         era = self.topic.destination.timeline.era_at(version.time)
-        return version._replace(era=era, order=order, place=place).encode()
+        return Version(*version[:_ERA], era, order, place).encode()
+
+    def _order(self, column: str, layout: Layout, row: Row | None, version: Version) -> int:
+        if layout not in self._orders:
+            field = self.route.declared(column) or next((f for f in layout.fields or () if f.field == column), None)
+            self._orders[layout] = OrderColumn(column, field)
+        return self._orders[layout].order_of(_parsed(row).get(column), version)
 
     def layout(
         self,
@@ -141,6 +161,7 @@ class DeserializationSchema(ABC):
         if identity not in self._layouts:
             if len(self._layouts) > MAX_LAYOUTS:
                 self._layouts.clear()
+                self._orders.clear()
             typed = fields
             if fields is not None and key_fields:
                 in_row = {field.field for field in fields}
@@ -152,11 +173,12 @@ class DeserializationSchema(ABC):
         return self._layouts[identity][0]
 
     def _partition(self, record: Record) -> int:
-        return zlib.crc32(f"{record.topic}/{self.topic.identity}/{record.partition}".encode())
+        if (number := record.partition) not in self._partitions:
+            self._partitions[number] = zlib.crc32(f"{record.topic}/{self.topic.identity}/{number}".encode())
+        return self._partitions[number]
 
     @staticmethod
-    def _key_in(row: Row | None, names: tuple[str, ...], known: dict[str, Any], connector: str = "") -> Key:
-        columns = _parsed(row)
+    def _key_in(columns: Mapping[str, Any], names: tuple[str, ...], known: dict[str, Any], connector: str = "") -> Key:
         values = [columns.get(name, known.get(name)) for name in names]
         for name, value in zip(names, values, strict=True):
             if value is None or (connector == "postgresql" and known and name not in known and value in _FILLERS):
@@ -169,6 +191,6 @@ class DeserializationSchema(ABC):
 
 def _parsed(row: Row | None) -> Mapping[str, Any]:
     parsed = load_json(row) if isinstance(row, bytes) else row or {}
-    if not isinstance(parsed, Mapping):
+    if not isinstance(parsed, _MAPPINGS):
         raise BadRecord("the row is not a JSON object")
     return parsed

@@ -7,16 +7,18 @@ import msgspec
 
 from lastword.errors import BadRecord
 from lastword.formats.base import DeserializationSchema, Fields, Topic
-from lastword.formats.flattened import FlatRow
+from lastword.formats.flattened import FlatRow, members_of
 from lastword.formats.keys import MessageKey, SchemaCache, split_schema
 from lastword.formats.placeholders import Placeholder
 from lastword.formats.positions import Source, position_of, source_time, version_of
 from lastword.model.change import Change
 from lastword.model.layout import Field, Layout
 from lastword.model.record import Record
+from lastword.model.values import dump_json
 from lastword.model.version import DELETED, pack_plain
 
 _NULL = msgspec.Raw(b"null")
+_ENVELOPE_MEMBERS = {"before", "after", "source", "op", "ts_ms", "ts_us", "ts_ns", "transaction"}
 _NO_PLACEHOLDERS = ("mysql", "mariadb")
 # Members that mark a message as the connector's own: a transaction marker, a schema change, a notification.
 _HOUSEKEEPING = (
@@ -50,15 +52,16 @@ class DebeziumJson(DeserializationSchema):
         self._says_deletes = False
         self._is_plain = not (self.route.key or self.route.order_by or self.always_erases)
         self._timeline = topic.destination.timeline
-        # The last envelope's text up to its payload, and what was made of it. The next is nearly always the same.
+        # The last message's text up to its payload, and what was made of it. The next is nearly always the same.
         self._prefix: bytes | None = None
+        self._schema: Field | None = None
         self._fields: Fields = None
         self._layout: Layout | None = None
 
     def deserialize(self, record: Record) -> Iterable[Change]:
         value, prefix = record.value, self._prefix
         if value is None:
-            return self._tombstone(record)
+            return self.from_tombstone(record)
         payload = None
         if record.schema_prefix is not None:
             if record.schema_prefix == prefix and value[-1:] == b"}":
@@ -79,18 +82,39 @@ class DebeziumJson(DeserializationSchema):
     def _from_unfamiliar(self, record: Record, message: bytes) -> Iterable[Change]:
         text, payload = split_schema(message)
         schema = self._schemas[text]
-        if payload.strip() == b"null":
-            return self._tombstone(record)
-        if (envelope := as_envelope(payload, schema)) is None:
-            return self.from_row(record, self.keys.read(record.key), payload, schema)
-        self._fields, self._layout = row_fields(schema), None
         if text is None:
             self._prefix = b""
         else:
             self._prefix = message[: -len(payload) - 1] if message.endswith(payload + b"}") else None
+        return self.from_payload(record, payload, schema)
+
+    def from_payload(self, record: Record, payload: bytes, schema: Field | None) -> Iterable[Change]:
+        if schema is not self._schema:
+            self._schema, self._fields, self._layout = schema, row_fields(schema), None
+        try:
+            envelope = _decode_envelope(payload)
+        except msgspec.ValidationError:
+            return self._from_other(record, payload, schema)
         return self.from_envelope(record, self.keys.read(record.key), envelope, self._fields)
 
-    def _tombstone(self, record: Record) -> Iterable[Change]:
+    def _from_other(self, record: Record, payload: bytes, schema: Field | None) -> Iterable[Change]:
+        """Anything but a whole envelope."""
+        if len(payload) < 16 and payload.strip() == b"null":
+            return self.from_tombstone(record)
+        members = members_of(payload)
+        if is_housekeeping(members, schema):
+            return ()
+        key = self.keys.read(record.key)
+        if self._fields is None and not has_envelope_members(members):
+            return self._from_row(record, key, payload, FlatRow(members), schema)
+        try:
+            # Flink's own debezium-json has no `source`, which a route with `order-by` can do without.
+            envelope = _decode_envelope(dump_json({"source": {}, **members}))
+        except msgspec.ValidationError as error:
+            raise BadRecord(f"the message is not a whole Debezium envelope: {error}") from None
+        return self.from_envelope(record, key, envelope, self._fields)
+
+    def from_tombstone(self, record: Record) -> Iterable[Change]:
         return () if self.ignores_tombstones() else self.tombstone(record, self.keys.read(record.key))
 
     def ignores_tombstones(self) -> bool:
@@ -111,7 +135,10 @@ class DebeziumJson(DeserializationSchema):
             and fields is self._fields
             and key.names == layout.key
         ):
-            log, first, second, number, flags = position_of(source)
+            try:
+                log, first, second, number, flags = position_of(source)
+            except ValueError:
+                return self._from_any_envelope(record, key, envelope, fields)
             time = source_time(source)
             era = self._timeline.era_at(time) if self._timeline.new_logs else 0
             row = None if op == "d" else bytes(envelope.after)
@@ -153,10 +180,9 @@ class DebeziumJson(DeserializationSchema):
         )
         yield from self._without_placeholders(changes, source, op)
 
-    def from_row(self, record: Record, key: MessageKey | None, row: bytes, schema: Field | None) -> Iterable[Change]:
-        flat = FlatRow(row)
-        if is_housekeeping(flat.members, schema):
-            return ()
+    def _from_row(
+        self, record: Record, key: MessageKey | None, row: bytes, flat: FlatRow, schema: Field | None
+    ) -> Iterable[Change]:
         self._says_deletes |= flat.can_say_deleted
         changes = self.changes(
             record,
@@ -167,7 +193,8 @@ class DebeziumJson(DeserializationSchema):
             key=key,
             connector=flat.source.connector,
             ignored=flat.metadata,
-            by_offset=not flat.can_say_deleted or not flat.is_fully_ordered,
+            by_offset=not flat.is_fully_ordered,
+            erasable=not flat.can_say_deleted,
         )
         return self._without_placeholders(changes, flat.source, flat.op)
 
@@ -176,9 +203,9 @@ class DebeziumJson(DeserializationSchema):
             if change.row is not None:
                 change.unavailable = self._unavailable(change.row, source)
             yield change
-            if change.unavailable and op == "c":
+            if op == "c" and (lost := ", ".join(filter(self.route.copies, change.unavailable))):
                 raise BadRecord(
-                    f"the row's key changed, and the source did not log its unchanged {', '.join(change.unavailable)}. "
+                    f"the row's key changed, and the source did not log its unchanged {lost}. "
                     "The rest of the row is applied. Update those columns at the source or snapshot the row again, "
                     "and set REPLICA IDENTITY FULL on the table to prevent this"
                 )
@@ -190,14 +217,12 @@ class DebeziumJson(DeserializationSchema):
         return self._placeholder.columns_in(row)
 
 
-def as_envelope(payload: bytes, schema: Field | None) -> Envelope | None:
-    try:
-        return _decode_envelope(payload)
-    except msgspec.ValidationError as error:
-        members = FlatRow(payload).members
-        if row_fields(schema) is not None or ({"before", "after"} & members.keys() and "op" in members):
-            raise BadRecord(f"the message is not a whole Debezium envelope: {error}") from None
-        return None
+def has_envelope_members(members: dict[str, msgspec.Raw]) -> bool:
+    """A flattened table may have columns called `before` and `op` too, but hardly with a row in them."""
+    if "op" not in members and "source" not in members:
+        return False
+    rows = [bytes(members[name])[:1] == b"{" for name in ("before", "after") if name in members]
+    return any(rows) or (bool(rows) and members.keys() <= _ENVELOPE_MEMBERS)
 
 
 def row_fields(schema: Field | None) -> Fields:
@@ -211,19 +236,3 @@ def is_housekeeping(members: dict[str, Any], schema: Field | None) -> bool:
     if schema and schema.name:
         return schema.name.startswith("io.debezium.connector.") and not schema.name.endswith(".Value")
     return members.keys() == {"ts_ms"} or any(marks <= members.keys() for marks in _HOUSEKEEPING)
-
-
-class PlainJson(DebeziumJson):
-    """Rows as JSON objects, ordered by the route's `order-by`. `"__deleted": true` or a tombstone deletes."""
-
-    takes_cut_schemas: ClassVar[bool] = False
-    plain_values: ClassVar[bool] = True
-
-    def deserialize(self, record: Record) -> Iterable[Change]:
-        if record.value is None:
-            return self._tombstone(record)
-        text, row = split_schema(record.value)
-        return self.from_row(record, self.keys.read(record.key), row, self._schemas[text])
-
-    def ignores_tombstones(self) -> bool:
-        return False

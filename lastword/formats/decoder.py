@@ -16,6 +16,8 @@ from lastword.model.failures import FailureRate
 from lastword.model.record import DeadLetter, Record
 
 MAX_RECORD_BYTES = 64 << 20
+#: MySQL's limit for JSON. The parser follows some hundreds more, for the sake of text columns, and then refuses.
+MAX_NESTING = 100
 
 #: Whether a topic is compacted, and its identity.
 DescribeTopic = Callable[[str], tuple[bool, str]]
@@ -79,9 +81,9 @@ def cause_of(error: Exception) -> str:
         case UnicodeDecodeError():
             return "the message is not valid UTF-8"
         case RecursionError():
-            return "the message is nested too deeply"
+            return f"the message is nested too deeply: the limit is {MAX_NESTING} levels"
         case msgspec.ValidationError():
-            return f"the message has a member of the wrong type: {error}"
+            return f"the message has a member that is missing or of the wrong type: {error}"
         case msgspec.DecodeError():
             return f"the message is not valid JSON ({error}). If the topic holds another format, set `format`"
         case struct.error() | OverflowError():

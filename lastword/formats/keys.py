@@ -10,6 +10,7 @@ from lastword.model.layout import Field
 from lastword.model.values import load_json
 
 MAX_SCHEMAS = 1000
+_CLOSING_BRACE = ord("}")
 
 
 class MessageKey(msgspec.Struct, gc=False):
@@ -21,6 +22,16 @@ class MessageKey(msgspec.Struct, gc=False):
     def by_name(self, bare_as: tuple[str, ...] = ()) -> dict[str, Any]:
         values = [self.key] if isinstance(self.key, int) else load_json(self.key)
         return dict(zip(self.names or bare_as, values, strict=False))
+
+
+def key_from(values: Any, fields: tuple[Field, ...] | None) -> MessageKey | None:
+    if values is None or values == {}:
+        return None
+    if not isinstance(values, dict):
+        return MessageKey((), key_of([values]))
+    if None in values.values():
+        raise BadRecord("a key column is null, so the record names no row")
+    return MessageKey(tuple(values), key_of(list(values.values())), fields)
 
 
 class _WithSchema(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,12 +75,12 @@ class KeyReader:
         self._after_integer = b""
 
     def read(self, message: bytes | None) -> MessageKey | None:
-        if message is None:
+        if not message:
             return None
         last, before = self._last, self._before_integer
         if before is not None and message.startswith(before):
             digits = message[len(before) :].removesuffix(self._after_integer)
-            if digits.isdigit() and len(digits) < 19:
+            if digits.isdigit() and len(digits) < 19 and message[-1] == _CLOSING_BRACE:
                 return MessageKey(last.names, int(digits), last.fields)
         try:
             return self._parse(message)
@@ -87,14 +98,10 @@ class KeyReader:
             schema = self._schemas[text]
             fields = (schema.fields or None) if schema else None
             before = message[: -len(payload) - 1] if text and message.endswith(payload + b"}") else None
-        values = load_json(payload)
-        if values is None or values == {}:
-            return None
-        if not isinstance(values, dict):
-            return MessageKey((), key_of([values]))
-        if None in values.values():
-            raise BadRecord("a key column is null, so the record names no row")
-        self._last = key = MessageKey(tuple(values), key_of(list(values.values())), fields)
+        key = key_from(load_json(payload), fields)
+        if key is None or not key.names:
+            return key
+        self._last = key
         self._before_payload, self._before_integer = before, None
         self._after_integer = b"}" if before is None else b"}}"
         if isinstance(key.key, int) and message.endswith(tail := b":%d%s" % (key.key, self._after_integer)):

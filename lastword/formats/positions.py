@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
+from lastword.errors import BadRecord
 from lastword.model.ordering import SECOND
 from lastword.model.version import COMMIT_TIME, READ_TIME, UNSURE_POSITION, Log, Version
 
@@ -34,13 +35,13 @@ class Source(msgspec.Struct, gc=False):
     change_lsn: str | None = None
     event_serial_no: int | None = None
     # Oracle
-    commit_scn: str | None = None
-    scn: str | None = None
+    commit_scn: str | int | None = None
+    scn: str | int | None = None
 
 
 def position_of(source: Source) -> Position:
     timed = READ_TIME if source.snapshot == "incremental" else COMMIT_TIME
-    if source.file and source.pos is not None:
+    if source.file is not None and source.pos is not None:
         # Without GTIDs, and from MariaDB, the time is the statement's start.
         if timed == COMMIT_TIME and not (source.gtid and source.connector == "mysql" and source.ts_us):
             timed = 0
@@ -62,7 +63,10 @@ def position_of(source: Source) -> Position:
 
 @lru_cache(256)
 def binlog_number(file: str) -> int:
-    return int(file.rpartition(".")[2])
+    """Flink CDC's snapshot rows name no file."""
+    if not (number := file.rpartition(".")[2] if file else "0").isdecimal():
+        raise BadRecord(f"the binlog file {file[:80]!r} does not end in a number")
+    return int(number)
 
 
 def _sql_server_lsn(text: str | None) -> int:
@@ -78,7 +82,10 @@ def is_initial_snapshot(source: Source, op: str | None) -> bool:
 
 
 def version_of(source: Source, op: str | None, emitted_ns: int | None) -> Version:
-    log, first, second, row, flags = position_of(source)
+    try:
+        log, first, second, row, flags = position_of(source)
+    except ValueError:
+        raise BadRecord("the log position in `source` is not made of numbers") from None
     time, snapshot = source_time(source), is_initial_snapshot(source, op)
     if snapshot and emitted_ns:
         # MySQL's snapshot time is in whole seconds, and off by the server's zone.

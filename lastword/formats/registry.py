@@ -1,5 +1,6 @@
 """Formats by name."""
 
+from inspect import isabstract
 from pkgutil import resolve_name
 
 from lastword.config import Pipeline
@@ -8,7 +9,10 @@ from lastword.formats.base import DeserializationSchema
 
 BUILT_IN = {
     "debezium-json": "lastword.formats.debezium:DebeziumJson",
-    "json": "lastword.formats.debezium:PlainJson",
+    "debezium-avro": "lastword.formats.avro:DebeziumAvro",
+    "canal-json": "lastword.formats.canal:CanalJson",
+    "maxwell-json": "lastword.formats.maxwell:MaxwellJson",
+    "json": "lastword.formats.plain:PlainJson",
 }
 
 
@@ -17,10 +21,12 @@ def format_class(name: str) -> type[DeserializationSchema]:
         raise CannotRun(f"there is no format {name!r}. Use one of {', '.join(BUILT_IN)}, or module:Class for your own.")
     try:
         found = resolve_name(BUILT_IN.get(name, name))
-    except (ImportError, AttributeError, ValueError) as error:
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
         raise CannotRun(f"cannot load the format {name}: {error}. Put its module on PYTHONPATH.") from None
     if not (isinstance(found, type) and issubclass(found, DeserializationSchema)):
         raise CannotRun(f"the format {name} must be a subclass of lastword.formats.DeserializationSchema.")
+    if isabstract(found):
+        raise CannotRun(f"the format {name} lacks the method `deserialize(self, record)`. Add it.")
     return found
 
 
