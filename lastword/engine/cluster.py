@@ -11,7 +11,7 @@ from lastword.config import Pipeline
 from lastword.engine.classpath import flink_home
 from lastword.engine.embedded import EmbeddedFlink
 from lastword.engine.rest import JobManager
-from lastword.engine.settings import configured
+from lastword.engine.settings import configured, for_flink
 from lastword.errors import CannotRun
 from lastword.formats.registry import formats_of
 from lastword.toolchain import jars
@@ -57,7 +57,7 @@ class ClusterFlink(EmbeddedFlink):
         from pyflink.java_gateway import get_gateway
 
         flink = get_gateway().jvm.org.apache.flink
-        configuration = flink.configuration.Configuration.fromMap(self.settings | dict(settings))
+        configuration = flink.configuration.Configuration.fromMap(for_flink(self.settings | dict(settings)))
         return StreamExecutionEnvironment(flink.streaming.api.environment.StreamExecutionEnvironment(configuration))
 
 

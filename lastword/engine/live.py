@@ -8,14 +8,15 @@ from typing import Any
 from lastword.config import Pipeline
 from lastword.engine.embedded import EmbeddedFlink
 from lastword.engine.runner import JobFailed, Say, jar_groups, submit, wait, without_literal_secrets
+from lastword.engine.settings import CHECKPOINT_DIR
 from lastword.engine.state_folder import StateFolder
 from lastword.errors import CannotRun
 from lastword.job.preflight import preflight
 from lastword.job.spec import JobSpec, plain_cause
 
-#: A live job gives up after this many failures in a row, each within `_HEALTHY_SECONDS` of its start.
+#: A live job gives up after this many failures in a row, each within `HEALTHY_SECONDS` of its start.
 MAX_RESTARTS = 8
-_HEALTHY_SECONDS = 120
+HEALTHY_SECONDS = 120
 _STOP_SECONDS = 120
 
 
@@ -29,22 +30,23 @@ def run_live(
 ) -> None:
     """Returns once `stop` is set and the job's position is saved."""
     spec = JobSpec(without_literal_secrets(pipeline), pipeline.job.name, bounded=False)
-    settings = {"execution.checkpointing.dir": state.checkpoints.as_uri(), **overrides}
-    with state, EmbeddedFlink(settings, jar_groups(pipeline), state.path / "flink.log") as flink:
+    settings = {CHECKPOINT_DIR: state.checkpoints.as_uri(), **overrides}
+    flink = EmbeddedFlink(settings, jar_groups(pipeline), state.path / "flink.log")
+    with state, flink, state.noting_new_topics(pipeline):
         survey, failures = preflight(pipeline), 0
         while not stop.is_set():
-            if reason := state.reconcile(pipeline, survey.topics):
-                say(f"Reading every topic from its beginning, because {reason}.")
-            resume = state.newest()
-            client = submit(flink, spec, survey, {"execution.state-recovery.path": resume.as_uri()} if resume else {})
+            resume = state.resume_point(pipeline, survey.topics, say)
+            client = submit(flink, spec, survey, {"execution.state-recovery.path": resume} if resume else {})
+            state.note_job(_rest_address(client), str(client.get_job_id()))
             say(f"{'Resumed' if resume else 'Started'} {pipeline.job.name}. Ctrl-C stops it.")
             started = time.monotonic()
             try:
                 wait(flink, client, tick, stop)
-                _stop(client, state, say)
+                stop_saving(client, state, say)
+                state.note_new_topics(pipeline)
                 return
             except JobFailed as failure:
-                failures = failures + 1 if time.monotonic() - started < _HEALTHY_SECONDS else 1
+                failures = failures + 1 if time.monotonic() - started < HEALTHY_SECONDS else 1
                 if failures > MAX_RESTARTS or flink.jvm.popen.poll() is not None:
                     raise
                 say(f"Restarting: {failure}")
@@ -55,7 +57,13 @@ def run_live(
                 say(str(still_away))
 
 
-def _stop(client: Any, state: StateFolder, say: Say) -> None:
+def _rest_address(client: Any) -> str:
+    from pyflink.util.java_utils import get_field_value
+
+    return str(get_field_value(client._j_job_client, "miniCluster").getRestAddress().get().getAuthority())
+
+
+def stop_saving(client: Any, state: StateFolder, say: Say) -> None:
     from pyflink.java_gateway import get_gateway
 
     jvm = get_gateway().jvm

@@ -15,6 +15,7 @@ from lastword.engine.embedded import EmbeddedFlink, root_cause
 from lastword.errors import CannotRun
 from lastword.job.preflight import Survey
 from lastword.job.spec import JobSpec, plain_cause
+from lastword.source.kafka_settings import holds_secret, is_written_out, shaded
 
 _POLL_SECONDS = 0.03
 
@@ -86,23 +87,36 @@ def explain_failure(flink_error: str) -> CannotRun:
 
 
 def without_literal_secrets(pipeline: Pipeline) -> Pipeline:
-    """Embedded workers inherit our environment, which unlike the job graph is never written to disk."""
+    """Call it before the JVM starts. That and its workers inherit our environment, which is never written to disk."""
 
-    def hidden(secret: Secret) -> Secret:
+    def hidden(text: str) -> Secret:
         name = f"LASTWORD_SECRET_{secrets.token_hex(4)}"
-        os.environ[name] = secret.reveal()
+        os.environ[name] = text
         return Secret(f"${{{name}}}")
+
+    def for_kafka(name: str, value: Secret) -> Secret:
+        is_plain = not holds_secret(name) and value.written_out == value.template
+        return value if is_plain else hidden(shaded(value.reveal()))
 
     replace, source = msgspec.structs.replace, pipeline.source
     if isinstance(source, KafkaSource):
-        source = replace(source, properties={name: hidden(value) for name, value in source.properties.items()})
-    return replace(pipeline, source=source, sink=replace(pipeline.sink, password=hidden(pipeline.sink.password)))
+        source = replace(source, properties={name: for_kafka(name, value) for name, value in source.properties.items()})
+        if registry := source.schema_registry:
+            source.schema_registry = replace(registry, password=hidden(registry.password.reveal()))
+    sink = replace(pipeline.sink, password=hidden(pipeline.sink.password.reveal()))
+    return replace(pipeline, source=source, sink=sink)
 
 
 def refuse_literal_secrets(pipeline: Pipeline) -> None:
     """A cluster keeps the job graph on its disks."""
-    if pipeline.sink.password.is_literal:
+    found = ["`password` under `sink:`"] * pipeline.sink.password.is_literal
+    if isinstance(source := pipeline.source, KafkaSource):
+        found += [f"`{name}`" for name, value in source.properties.items() if is_written_out(name, value)]
+        if source.schema_registry and source.schema_registry.password.is_literal:
+            found.append("`password` under `schema-registry:`")
+    if found:
         raise CannotRun(
-            "`password` is written out in the pipeline file, and would be stored with the job on the cluster. Write "
-            "${NAME} or ${file:PATH} instead, and give that variable or file to the JobManager and the TaskManagers."
+            f"the pipeline file spells out a secret in {' and '.join(found)}, which would be stored with the job on "
+            "the cluster. Write ${NAME} or ${file:PATH} instead, and give that variable or file to the JobManager "
+            "and the TaskManagers too."
         )

@@ -1,13 +1,14 @@
 """Flink's settings: flink-conf/config.yaml, then the command line's `-D key=value`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import yaml
 
 from lastword.errors import CannotRun
 
+CHECKPOINT_DIR = "execution.checkpointing.dir"
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -34,6 +35,11 @@ def defined(defines: Iterable[str]) -> dict[str, str]:
             raise CannotRun(f"-D takes key=value, such as -D parallelism.default=4, and got {define!r}.")
         settings[key.strip()] = value.strip()
     return settings
+
+
+def for_flink(settings: Mapping[str, str]) -> dict[str, str]:
+    """Flink turns checkpoints off only when their interval is absent."""
+    return {key: value for key, value in settings.items() if (key, value) != ("execution.checkpointing.interval", "0")}
 
 
 def _flattened(settings: dict[str, object], prefix: str = "") -> Iterable[tuple[str, str]]:

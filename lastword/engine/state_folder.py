@@ -2,20 +2,24 @@
 
 import fcntl
 import shutil
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from lastword.config import Pipeline, Router
+from lastword.config import KafkaSource, Pipeline, Router
 from lastword.errors import CannotRun
+from lastword.source.kafka import Kafka
 from lastword.target.catalog import describe
 from lastword.target.progress import Counts, read_progress, record_progress
 from lastword.target.session import Session
 
 #: For each topic, its identity and the table that it fed.
 Origins = dict[str, tuple[str, str]]
+_NEW_TOPICS_SECONDS = 30
 
 
 class StateFolder:
@@ -23,6 +27,7 @@ class StateFolder:
         self.path = path.absolute()
         self.checkpoints, self.savepoints = self.path / "checkpoints", self.path / "savepoints"
         self._origins = self.path / "topics.json"
+        self._noting = threading.Lock()
 
     def __enter__(self) -> Self:
         try:
@@ -48,6 +53,8 @@ class StateFolder:
         for folder in (*self.checkpoints.glob("*"), *self.savepoints.glob("*")):
             if not (keep and keep.is_relative_to(folder)):
                 shutil.rmtree(folder)
+        if not keep:
+            self._origins.unlink(missing_ok=True)
 
     def note_job(self, jobmanager: str, job: str) -> None:
         """For `status`. The note outlives the job, and the address may then be dead or another's."""
@@ -56,34 +63,52 @@ class StateFolder:
     def resume_point(
         self, pipeline: Pipeline, topics: dict[str, str], say: Callable[[str], None], chosen: str | None = None
     ) -> str | None:
-        """The URI to restore from: the `chosen` one, or else the newest that is safe."""
-        if chosen:
-            self._note_origins(_origins_of(pipeline, topics))
-            return chosen
-        if reason := self.reconcile(pipeline, topics):
-            say(f"Reading every topic from its beginning, because {reason}.")
-        newest = self.newest()
-        return newest.as_uri() if newest else None
-
-    def reconcile(self, pipeline: Pipeline, topics: dict[str, str]) -> str | None:
-        """Discards state whose offsets would skip records that the target lacks, and says why.
+        """The URI to restore: the `chosen` one, or else the newest. None if its offsets would skip needed records.
 
         Starting from the beginning is always safe: the guard drops what the target has.
         """
-        before, now = self._noted_origins(), _origins_of(pipeline, topics)
-        with Session(pipeline.sink) as session:
-            reason = _why_not_resume(session, pipeline, before, now) if self.newest() else None
-            self.discard(keep=None if reason else self.newest())
+        now, newest = _origins_of(pipeline, topics), self.newest()
+        with self._noting, Session(pipeline.sink) as session:
+            reason = _why_not_resume(session, pipeline, self._noted_origins(), now) if chosen or newest else None
+            if reason and chosen:
+                raise CannotRun(f"{chosen} cannot be resumed, because {reason}. Start with --from-beginning.")
+            if reason:
+                say(f"Reading every topic from its beginning, because {reason}.")
+                newest = None
+            if not chosen:
+                self.discard(keep=newest)
             record_progress(session, pipeline.job.name, "", 0, Counts())
             session.commit()
-        self._note_origins(now)
-        return reason
+            _write(self._origins, now)
+        return chosen or (newest.as_uri() if newest else None)
+
+    def note_new_topics(self, pipeline: Pipeline) -> None:
+        """The job finds later topics by itself, and one of those may be made anew as well."""
+        assert isinstance(pipeline.source, KafkaSource)
+        with suppress(CannotRun), closing(Kafka(pipeline.source)) as kafka, kafka.explained():
+            now = _origins_of(pipeline, {topic: kafka.describe(topic)[1] for topic in kafka.topics()})
+            with self._noting:
+                _write(self._origins, now | self._noted_origins())
+
+    @contextmanager
+    def noting_new_topics(self, pipeline: Pipeline) -> Iterator[None]:
+        ended = threading.Event()
+
+        def keep_noting() -> None:
+            while not ended.wait(_NEW_TOPICS_SECONDS):
+                self.note_new_topics(pipeline)
+
+        threading.Thread(target=keep_noting, daemon=True).start()
+        try:
+            yield
+        finally:
+            ended.set()
 
     def _noted_origins(self) -> Origins:
-        return msgspec.json.decode(self._origins.read_bytes(), type=Origins) if self._origins.exists() else {}
-
-    def _note_origins(self, now: Origins) -> None:
-        _write(self._origins, self._noted_origins() | now)
+        try:
+            return msgspec.json.decode(self._origins.read_bytes(), type=Origins) if self._origins.exists() else {}
+        except msgspec.DecodeError:
+            raise CannotRun(f"{self._origins} is damaged. Start with --from-beginning.") from None
 
 
 def _write(path: Path, value: object) -> None:
@@ -98,9 +123,12 @@ def _origins_of(pipeline: Pipeline, topics: dict[str, str]) -> Origins:
 
 
 def _why_not_resume(session: Session, pipeline: Pipeline, before: Origins, now: Origins) -> str | None:
-    for topic in now.keys() & before.keys():
-        if now[topic] != before[topic]:
-            return f"topic {topic} " + ("was made anew" if now[topic][0] != before[topic][0] else "has another table")
+    for topic, origin in before.items():
+        # Flink goes on reading every partition that a checkpoint names, whatever the job subscribes to.
+        if topic not in now:
+            return f"topic {topic} is no longer read"
+        if now[topic] != origin:
+            return f"topic {topic} " + ("was made anew" if now[topic][0] != origin[0] else "has another table")
     progress = read_progress(session, pipeline.job.name)
     if not progress:
         return f"database {pipeline.sink.database} has not seen this job"

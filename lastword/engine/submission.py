@@ -1,6 +1,6 @@
 """Starts, watches and stops the live job on a cluster."""
 
-import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,32 +9,67 @@ from lastword.engine.cluster import ClusterFlink
 from lastword.engine.embedded import root_cause
 from lastword.engine.rest import ENDED, JobManager, NotFound, Unreachable
 from lastword.engine.runner import Say, explain_failure, job_name, submit
+from lastword.engine.settings import CHECKPOINT_DIR
 from lastword.engine.state_folder import StateFolder
 from lastword.errors import CannotRun
 from lastword.job.preflight import preflight
 from lastword.job.spec import JobSpec
 
 _POLL_SECONDS = 1
+_RETRY_SECONDS = 5
 
 
-def submit_live(flink: ClusterFlink, pipeline: Pipeline, state: StateFolder, savepoint: str | None, say: Say) -> str:
-    """Returns the job's id once the cluster has accepted it. Without a `savepoint`, resumes what `state` has."""
+def submit_live(
+    flink: ClusterFlink,
+    pipeline: Pipeline,
+    state: StateFolder,
+    say: Say,
+    savepoint: str | None = None,
+    from_beginning: bool = False,
+) -> str:
+    """Returns the job's id once the cluster has accepted it. By default it resumes what `state` has."""
     survey = preflight(pipeline)
-    resume = state.resume_point(pipeline, survey.topics, say, savepoint)
-    settings = {"execution.checkpointing.dir": state.checkpoints.as_uri()}
-    settings = {key: flink.settings.get(key, value) for key, value in settings.items()}
-    if resume:
-        settings["execution.state-recovery.path"] = resume
-    client = submit(flink, JobSpec(pipeline, pipeline.job.name, bounded=False), survey, settings)
-    job = str(client.get_job_id())
-    state.note_job(flink.jobmanager.address, job)
+    with state:
+        if from_beginning:
+            state.discard()
+        resume = state.resume_point(pipeline, survey.topics, say, savepoint)
+        settings = {} if CHECKPOINT_DIR in flink.settings else {CHECKPOINT_DIR: state.checkpoints.as_uri()}
+        if resume:
+            settings["execution.state-recovery.path"] = resume
+        job = str(submit(flink, JobSpec(pipeline, pipeline.job.name, bounded=False), survey, settings).get_job_id())
+        state.note_job(flink.jobmanager.address, job)
     say(f"Submitted {pipeline.job.name} as job {job}, from {resume or 'the beginning of its topics'}.")
     return job
 
 
+def keep_submitted(
+    flink: ClusterFlink, pipeline: Pipeline, state: StateFolder, job: str, say: Say, tick: Callable[[], None]
+) -> None:
+    """Stands in for high availability, without which a JobManager comes back with no jobs."""
+    say(f"Watching job {job}. Ctrl-C leaves it running.")
+    with state.noting_new_topics(pipeline):
+        while _is_lost(flink.jobmanager, job, say, tick):
+            say("The cluster has lost the job.")
+            job = _submit_again(flink, pipeline, state, say)
+    say("The job was stopped.")
+
+
+def _submit_again(flink: ClusterFlink, pipeline: Pipeline, state: StateFolder, say: Say) -> str:
+    """What took the JobManager may have taken MySQL or Kafka too, so this waits as the job would."""
+    deadline = time.monotonic() + pipeline.sink.retry_seconds
+    while True:
+        try:
+            return flink.jobmanager.active_job(job_name(pipeline)) or submit_live(flink, pipeline, state, say)
+        except CannotRun as error:
+            if time.monotonic() > deadline:
+                raise
+            say(f"Trying again shortly: {error}")
+            time.sleep(_RETRY_SECONDS)
+
+
 def await_running(jobmanager: JobManager, job: str, say: Say) -> None:
     """Until every task runs. A first failure is reported at once, though Flink will try again."""
-    pause, said = threading.Event(), False
+    said = False
     while True:
         details = jobmanager.call(f"/jobs/{job}")
         if failure := jobmanager.last_failure(job):
@@ -47,16 +82,16 @@ def await_running(jobmanager: JobManager, job: str, say: Say) -> None:
         if not said and details["duration"] > 20_000 and _lacks_slots(details):
             say("The job waits for free slots. Start more TaskManagers, or lower -D parallelism.default.")
             said = True
-        pause.wait(_POLL_SECONDS / 4)
+        time.sleep(_POLL_SECONDS / 4)
 
 
 def _lacks_slots(details: dict[str, Any]) -> bool:
     return any(vertex["tasks"]["SCHEDULED"] for vertex in details["vertices"])
 
 
-def watch(jobmanager: JobManager, job: str, say: Say, tick: Callable[[], None]) -> bool:
-    """Returns whether the cluster lost the job, as one without high availability does when its JobManager dies."""
-    pause, said = threading.Event(), None
+def _is_lost(jobmanager: JobManager, job: str, say: Say, tick: Callable[[], None]) -> bool:
+    """Waits until the job is gone. False if someone stopped it."""
+    said: str | None = None
     while True:
         try:
             state, failure = jobmanager.state(job), jobmanager.last_failure(job)
@@ -74,7 +109,7 @@ def watch(jobmanager: JobManager, job: str, say: Say, tick: Callable[[], None]) 
             say(news)
         said = news
         tick()
-        pause.wait(_POLL_SECONDS)
+        time.sleep(_POLL_SECONDS)
 
 
 def stop_live(jobmanager: JobManager, pipeline: Pipeline, folder: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ import pymysql
 from pymysql.cursors import Cursor, SSCursor
 
 from lastword.config import Sink
+from lastword.config.pipeline import Tls
 from lastword.errors import BadRecord, CannotRun
 from lastword.target.errors import Verdict, code_of, explain, judge, message_of
 
@@ -29,6 +31,7 @@ _SETTINGS = (
     "wait_timeout = CAST(LEAST(@@wait_timeout, 60) AS UNSIGNED)"
 )
 _DEPRECATION_WARNINGS = (1287, 1681)
+_NO_TLS = 2026
 
 
 class Session:
@@ -145,19 +148,7 @@ class Session:
     def _connected(self) -> "pymysql.Connection[Cursor]":
         if self._connection is None:
             sink = self.sink
-            connection = pymysql.connect(
-                host=sink.hostname,
-                port=sink.port,
-                user=sink.username,
-                password=sink.password.reveal().encode(),
-                database=sink.database,
-                charset="utf8mb4",
-                connect_timeout=CONNECT_SECONDS,
-                # A port that accepts and never greets must not hang the first connection.
-                read_timeout=CONNECT_SECONDS,
-                write_timeout=REPLY_SECONDS,
-                autocommit=False,
-            )
+            connection = _connect(sink)
             connection._read_timeout = self._reply_seconds  # type: ignore[attr-defined]
             cursor = connection.cursor()
             cursor.execute(_SETTINGS)
@@ -167,6 +158,53 @@ class Session:
             _check_version(version, sink)
             self._connection = connection
         return self._connection
+
+
+def _connect(sink: Sink) -> "pymysql.Connection[Cursor]":
+    try:
+        return pymysql.connect(
+            host=sink.hostname,
+            port=sink.port,
+            user=sink.username,
+            password=sink.password.reveal().encode(),
+            database=sink.database,
+            charset="utf8mb4",
+            # Given a context, PyMySQL insists on TLS. Without, it encrypts if it can and verifies nothing.
+            ssl=_tls_context(sink.tls) if sink.tls else None,
+            connect_timeout=CONNECT_SECONDS,
+            # A port that accepts and never greets must not hang the first connection.
+            read_timeout=CONNECT_SECONDS,
+            write_timeout=REPLY_SECONDS,
+            autocommit=False,
+        )
+    except pymysql.OperationalError as error:
+        where = f"MySQL at {sink.hostname}:{sink.port}"
+        if isinstance(cause := getattr(error, "original_exception", None), ssl.SSLCertVerificationError):
+            raise CannotRun(
+                f"{where} has a certificate that cannot be trusted: {cause.verify_message.rstrip('.')}. Under `tls:`, "
+                "give its issuer as `ca`, and connect by a `hostname` that it names."
+            ) from None
+        if code_of(error) == _NO_TLS:
+            raise CannotRun(f"{where} does not offer TLS, which `tls:` asks for. Turn it on in the server.") from None
+        raise
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=tls.ca)
+        if tls.cert:
+            # Without a password, OpenSSL would ask for an encrypted key's at the terminal.
+            context.load_cert_chain(tls.cert, tls.key, password="")
+    except OSError as error:
+        files = ", ".join(filter(None, (tls.ca, tls.cert, tls.key)))
+        raise CannotRun(
+            f"cannot use the files under `tls:` ({files}): {error.strerror}. They must be in PEM, with the key "
+            "unencrypted, and at these paths wherever the job runs."
+        ) from None
+    context.check_hostname = tls.verify == "identity"
+    if tls.verify == "none":
+        context.verify_mode = ssl.CERT_NONE
+    return context
 
 
 def _check_version(version: str, sink: Sink) -> None:

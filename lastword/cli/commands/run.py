@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from lastword.cli.options import Defines, PipelineFile, StateDir, say, state_path
-from lastword.errors import CannotRun
 
 
 def run(
@@ -18,14 +17,12 @@ def run(
 ) -> None:
     """Run the live job on embedded Flink, resuming where it stopped."""
     from lastword.cli.report import StatusLine
-    from lastword.config import KafkaSource, load_pipeline
     from lastword.engine.live import run_live
+    from lastword.engine.runner import load_live_pipeline
     from lastword.engine.settings import defined
     from lastword.engine.state_folder import StateFolder
 
-    pipeline = load_pipeline(file)
-    if not isinstance(pipeline.source, KafkaSource):
-        raise CannotRun(f"the source of {file} is a file, which has an end. Use `lastword replay {file}`.")
+    pipeline = load_live_pipeline(file)
     state = StateFolder(state_path(file, pipeline.job.name, state_dir))
     if from_beginning:
         with state:

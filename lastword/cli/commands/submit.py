@@ -37,41 +37,29 @@ def submit(
     from lastword.engine.cluster import ClusterFlink, format_modules
     from lastword.engine.rest import JobManager
     from lastword.engine.runner import jar_groups, job_name, load_live_pipeline, refuse_literal_secrets
-    from lastword.engine.settings import configured, defined
+    from lastword.engine.settings import CHECKPOINT_DIR, configured, defined
     from lastword.engine.state_folder import StateFolder
-    from lastword.engine.submission import await_running, submit_live, watch
+    from lastword.engine.submission import await_running, keep_submitted, submit_live
 
     if from_savepoint and from_beginning:
         raise CannotRun("give --from-savepoint or --from-beginning, not both.")
     pipeline, jobmanager, overrides = load_live_pipeline(file), JobManager(address), defined(defines or ())
     refuse_literal_secrets(pipeline)
-    if "execution.checkpointing.dir" not in configured() | overrides:
-        _require_shared(jobmanager.host, state_dir, "-D execution.checkpointing.dir=URI")
+    if CHECKPOINT_DIR not in configured() | overrides:
+        require_shared(jobmanager.host, state_dir, f"-D {CHECKPOINT_DIR}=URI")
     state = StateFolder(state_path(file, pipeline.job.name, state_dir))
     savepoint = _savepoint_uri(from_savepoint) if from_savepoint else None
-
-    def start() -> str:
-        flink = ClusterFlink(address, overrides, jar_groups(pipeline), modules=format_modules(pipeline))
-        with state, flink:
-            if from_beginning:
-                state.discard()
-            job = submit_live(flink, pipeline, state, savepoint, say)
-        print(job, flush=True)
-        return job
 
     running = jobmanager.active_job(job_name(pipeline))
     if running and (not watching or savepoint or from_beginning):
         raise CannotRun(f"{pipeline.job.name} runs already, as job {running}. `lastword stop` it first.")
-    job = running or start()
+    with ClusterFlink(address, overrides, jar_groups(pipeline), modules=format_modules(pipeline)) as flink:
+        job = running or submit_live(flink, pipeline, state, say, savepoint, from_beginning)
+        print(job, flush=True)
+        if watching:
+            keep_submitted(flink, pipeline, state, job, say, StatusLine(pipeline, pipeline.job.name))
     if not watching:
         await_running(jobmanager, job, say)
-        return
-    say(f"Watching job {job}. Ctrl-C leaves it running.")
-    savepoint, from_beginning = None, False
-    while watch(jobmanager, job, say, StatusLine(pipeline, pipeline.job.name)):
-        say("The cluster has lost the job.")
-        job = jobmanager.active_job(job_name(pipeline)) or start()
-    say("The job was stopped.")
 
 
 def stop(
@@ -83,20 +71,22 @@ def stop(
     ] = None,
 ) -> None:
     """Stop the job on a cluster with a savepoint. Prints the savepoint's path."""
-    from lastword.config import load_pipeline
     from lastword.engine.rest import JobManager
+    from lastword.engine.runner import load_live_pipeline
     from lastword.engine.state_folder import StateFolder
     from lastword.engine.submission import stop_live
 
-    pipeline, jobmanager = load_pipeline(file), JobManager(address)
+    pipeline, jobmanager = load_live_pipeline(file), JobManager(address)
     if not savepoint_dir:
-        _require_shared(jobmanager.host, state_dir, "--savepoint-dir URI")
+        require_shared(jobmanager.host, state_dir, "--savepoint-dir URI")
     state = StateFolder(state_path(file, pipeline.job.name, state_dir))
     print(stop_live(jobmanager, pipeline, _uri(savepoint_dir or str(state.savepoints))))
+    if state.path.exists():
+        state.note_new_topics(pipeline)
     say("Stopped. " + ("Resume with --from-savepoint." if savepoint_dir else "The next submit resumes from here."))
 
 
-def _require_shared(host: str, state_dir: Path | None, otherwise: str) -> None:
+def require_shared(host: str, state_dir: Path | None, otherwise: str) -> None:
     if state_dir is None and host not in ("localhost", "127.0.0.1", "[::1]"):
         raise CannotRun(
             f"the cluster at {host} needs a place for the job's state. Give --state-dir, a folder that this machine "
