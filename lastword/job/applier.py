@@ -109,7 +109,9 @@ class Applier:
     def _event_writer(self) -> "EventWriter":
         from lastword.events.writer import EventWriter
 
-        return EventWriter(self._spec.pipeline, self._spec.name, self._writer.session)
+        return EventWriter(
+            self._spec.pipeline, self._spec.name, self._writer.session, retries_failed=self._spec.bounded
+        )
 
     def _posted(self, destination: Destination, outcome: Outcome) -> tuple[Destination, Outcome]:
         letters = [DeadLetter(_stand_in(destination, c), destination.table, cause) for c, cause in outcome.rejected]

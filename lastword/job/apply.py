@@ -58,10 +58,12 @@ class ApplyPacks(KeyedProcessFunction):  # type: ignore[misc]
                 self._flush(lane)
                 self._save(lane)
 
-    def on_timer(self, timestamp: int, context: Any) -> None:
+    def on_timer(self, timestamp: int, context: Any) -> tuple[()]:
         self._timer_at = None
         with stopping_plainly():
             self._write_when_due(context)
+        # PyFlink iterates over a timer's result, even if it is None.
+        return ()
 
     def close(self) -> None:
         self._applier.close()

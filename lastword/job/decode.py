@@ -75,14 +75,18 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._spec, self._cut = spec, cut
 
     def open(self, context: object) -> None:
-        self._decoding: Decoding = pkgutil.resolve_name(getattr(self._spec, "decoding", "lastword.job.decode:Decoding"))(self._spec, open_source(self._spec.pipeline))
+        self._decoding: Decoding = pkgutil.resolve_name(
+            getattr(self._spec, "decoding", "lastword.job.decode:Decoding")
+        )(self._spec, open_source(self._spec.pipeline))
 
     def eval(self, *columns: Any) -> Any:
         """Topic, partition, offset, key and value; then the headers' names and values, if a format needs them."""
         records = list(map(Record, *(column.tolist() for column in columns[:5])))
         if len(columns) > 5:
-            for record, names, values in zip(records, *columns[5:], strict=True):
+            for record, names, values in zip(records, *columns[5:7], strict=True):
                 record.headers = () if names is None else tuple(zip(names, values, strict=True))
+            for record, timestamp in zip(records, columns[7].fillna(0).tolist() if columns[7:] else (), strict=False):
+                record.timestamp = max(int(timestamp), 0)
         self._cut.note_cuts(records)
         return in_first_row(len(records), self._decoding.packs(records, [], whole=False))
 
@@ -100,7 +104,9 @@ class DecodeFile(TableFunction):  # type: ignore[misc]
         assert isinstance(self._spec.pipeline.source, FileSource)
         self._file = RecordFile(self._spec.pipeline.source)
         self._file.index = self._index
-        self._decoding: Decoding = pkgutil.resolve_name(getattr(self._spec, "decoding", "lastword.job.decode:Decoding"))(self._spec, self._file)
+        self._decoding: Decoding = pkgutil.resolve_name(
+            getattr(self._spec, "decoding", "lastword.job.decode:Decoding")
+        )(self._spec, self._file)
 
     def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
         with stopping_plainly():

@@ -9,6 +9,7 @@ from pyflink.datastream import DataStream, KeyedProcessFunction, StreamExecution
 from pyflink.table import StreamTableEnvironment
 from pyflink.table.udf import udf
 
+from lastword.config import KafkaSource
 from lastword.errors import CannotRun
 from lastword.job.apply import ApplyPacks
 from lastword.job.decode import BATCH_RECORDS, IssueTickets
@@ -16,6 +17,7 @@ from lastword.job.preflight import Survey
 from lastword.job.reading import read_packs
 from lastword.job.spec import JobSpec
 from lastword.job.streams import NEVER, PACKS, by_lane, configure_bundles, find_lane_keys, set_bundles, unnested
+from lastword.job.topic_watch import CheckedTickets
 from lastword.model.change import SHARDS
 
 #: A live job's bundles are short, because a change waits for one in each stage.
@@ -30,7 +32,10 @@ def build_job(env: StreamExecutionEnvironment, spec: JobSpec, survey: Survey) ->
     bundle_ms = BOUNDED_BUNDLE_MS if spec.bounded else LIVE_BUNDLE_MS
     packs = read_packs(tables, spec, survey, lane_keys)
     set_bundles(packs, bundle_ms, BATCH_RECORDS)
-    applied = keyed_stage(env, tables, packs, lane_keys, ApplyPacks(spec), Types.BOOLEAN(), bundle_ms)
+    source, issuer = spec.pipeline.source, None
+    if isinstance(source, KafkaSource) and not spec.bounded:
+        issuer = CheckedTickets(lane_keys, source, survey.topics)
+    applied = keyed_stage(env, tables, packs, lane_keys, ApplyPacks(spec), Types.BOOLEAN(), bundle_ms, issuer)
     # The keyed stage emits nothing, and Flink runs only what leads to a sink or was added by name.
     env._j_stream_execution_environment.addOperator(applied._j_data_stream.getTransformation())
 
@@ -52,10 +57,13 @@ def keyed_stage(
     function: KeyedProcessFunction,
     output_type: TypeInformation,
     bundle_ms: int,
+    issuer: IssueTickets | None = None,
 ) -> DataStream:
     """`function` gets each lane's packs, and their tickets."""
     tables.create_temporary_view("packs", packs)
-    tables.create_temporary_function("tickets", udf(IssueTickets(lane_keys), result_type=PACKS, func_type="pandas"))
+    tables.create_temporary_function(
+        "tickets", udf(issuer or IssueTickets(lane_keys), result_type=PACKS, func_type="pandas")
+    )
     tickets = unnested(tables, "SELECT tickets(lane) AS packs FROM packs", lane_keys)
     set_bundles(tickets, NEVER, _TICKETS_PER_BATCH, after=packs)
 

@@ -15,6 +15,8 @@ class Record(msgspec.Struct, gc=False):
     headers: Headers = ()
     #: The text before `value`, when the job has cut Kafka Connect's repeated schema off it.
     schema_prefix: bytes | None = None
+    #: Kafka's timestamp in milliseconds; 0 if unknown. Filled in along with `headers`.
+    timestamp: int = 0
 
     def header(self, name: str) -> bytes | None:
         """The last header of that name, as in Kafka's own clients."""

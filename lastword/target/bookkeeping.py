@@ -49,6 +49,7 @@ TABLES = {
         topic {_NAME},
         kafka_partition INT NOT NULL,
         kafka_offset BIGINT NOT NULL,
+        kafka_timestamp BIGINT NOT NULL DEFAULT 0,
         record_key LONGBLOB,
         record_value LONGBLOB,
         headers LONGBLOB NOT NULL,
@@ -86,6 +87,32 @@ TABLES = {
         batch BIGINT NOT NULL,
         digests MEDIUMBLOB NOT NULL,
         PRIMARY KEY (run, table_name, batch)""",
+    "_lastword_event_scopes": f"""
+        id BIGINT NOT NULL PRIMARY KEY,
+        name TEXT CHARACTER SET utf8mb4 NOT NULL,
+        topic {_NAME},
+        pipeline {_NAME},
+        message_id TEXT CHARACTER SET utf8mb4 NOT NULL,
+        effect BINARY(16) NOT NULL""",
+    "_lastword_event_lanes": """
+        scope_id BIGINT NOT NULL,
+        lane TINYINT NOT NULL,
+        pruned_to_ms BIGINT NOT NULL DEFAULT -1,
+        PRIMARY KEY (scope_id, lane)""",
+    "_lastword_event_ids": """
+        scope_id BIGINT NOT NULL,
+        digest BINARY(16) NOT NULL,
+        event_time_ms BIGINT NOT NULL,
+        PRIMARY KEY (scope_id, digest)""",
+    "_lastword_event_failures": """
+        scope_id BIGINT NOT NULL,
+        digest BINARY(16) NOT NULL,
+        kafka_partition INT NOT NULL,
+        kafka_offset BIGINT NOT NULL,
+        event_time_ms BIGINT NOT NULL,
+        cause TEXT CHARACTER SET utf8mb4 NOT NULL,
+        failed_at DATETIME(6) NOT NULL,
+        PRIMARY KEY (scope_id, digest, kafka_partition, kafka_offset)""",
     "_lastword_format": """
         version INT NOT NULL PRIMARY KEY""",
 }

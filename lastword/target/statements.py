@@ -195,5 +195,11 @@ def _json_table_type(column: Column) -> str:
 
 def _as_json_value(column: Column) -> str:
     name = identifier(column.name)
-    spellings = {"binary": f"HEX({name})", "int": name, "bit": f"{name} + 0", "float": f"{name} + 0e0", "text": name}
+    spellings = {
+        "binary": f"HEX({name})",
+        "int": name,
+        "bit": f"{name} + 0",
+        "float": f"CAST({name} + 0e0 AS CHAR)",
+        "text": name,
+    }
     return spellings.get(column.family, f"CAST({name} AS CHAR)")

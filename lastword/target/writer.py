@@ -17,8 +17,9 @@ from lastword.errors import BadRecord, CannotRun
 from lastword.model.change import SHARDS, Change, Key, shard_of, table_salt
 from lastword.model.failures import FailureRate
 from lastword.model.fold import Fold, Folded, combine
+from lastword.model.horizon import Horizon
 from lastword.model.layout import Layout
-from lastword.model.merge import State, decode_state, deletion, map_versions, merge, winner
+from lastword.model.merge import State, decode_state, deletion, is_deleted, map_versions, merge, winner
 from lastword.model.version import NO_VERSION, TIME
 from lastword.target.catalog import Column
 from lastword.target.errors import TABLE_CHANGED, code_of
@@ -230,6 +231,7 @@ class _Write:
         numbers = sorted({shard_of(key, salt) for key, _, _ in items}) or [0]
         shards, marks = self._lock(table, numbers)
         floor = deletion(timeline.restamp(marks[0].floor), self._soft_delete)
+        horizon = Horizon.decode(marks[0].horizon)
 
         keys = [*map(itemgetter(0), items), *witnesses.states]
         rows = statements.read_rows(keys)
@@ -242,7 +244,9 @@ class _Write:
             return merge(state, floor, timeline) if floor else state
 
         witnesses.missing |= any(
-            merge(stored(k), state, timeline) != stored(k) for k, state in witnesses.states.items()
+            merge(stored(k), state, timeline) != stored(k)
+            for k, state in witnesses.states.items()
+            if k in rows or not (is_deleted(state) and horizon.hides(state))
         )
 
         outcome, writes = Outcome(Counts() + self._uncounted), self._writes(destination, table, statements)
@@ -254,6 +258,12 @@ class _Write:
             after = merge(folded.state, before, timeline) if before else folded.state
             if after == before and not rewrite:
                 outcome.counts.dropped_by_guard += 1
+                continue
+            if horizon.time and key not in rows and horizon.hides(after):
+                if is_deleted(after):
+                    outcome.counts.dropped_by_guard += 1
+                else:
+                    outcome.rejected.append((_blamed(folded), horizon.refusal))
                 continue
             try:
                 last = key, after

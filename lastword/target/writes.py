@@ -3,10 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-import msgspec
-
 from lastword.config import Destination
-from lastword.errors import BadRecord
 from lastword.model.change import Change, Key
 from lastword.model.fold import Folded
 from lastword.model.merge import OTHER_COLUMNS, History, State, encode_state, is_deleted, supplier
@@ -14,7 +11,6 @@ from lastword.model.version import DELETED, is_delete
 from lastword.target import literals
 from lastword.target.ddl import VERSION_COLUMN
 from lastword.target.literals import identifier
-from lastword.target.rows import RowReader
 from lastword.target.statements import Statements
 from lastword.target.tables import Table
 
@@ -128,15 +124,4 @@ class Writes:
         if (binding := self._table.bound(self._destination, change)) is None:
             raise Unbound(change)
         self._table.recent[change.layout] = binding
-        return binding.rows.columns, _read_or_refuse(binding.rows, change.row, change.unavailable)
-
-
-def _read_or_refuse(reader: RowReader, row: bytes, unavailable: tuple[str, ...]) -> list[Any]:
-    try:
-        return reader.read(row, unavailable)
-    except msgspec.DecodeError as error:
-        raise BadRecord(f"the row does not match its column types: {error}") from None
-    except UnicodeDecodeError:
-        raise BadRecord("the row is not valid UTF-8") from None
-    except (RecursionError, ArithmeticError):
-        raise BadRecord("the row is nested too deeply, or holds a number out of all range") from None
+        return binding.rows.columns, binding.rows.read_or_refuse(change.row, change.unavailable)
