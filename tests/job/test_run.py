@@ -1,0 +1,144 @@
+"""The commands on real Kafka, Flink and MySQL."""
+
+import json
+import re
+from contextlib import closing
+
+import psutil
+import pytest
+from kafka import KafkaAdminClient
+
+from lastword.local import free_port, is_listening
+from tests.support.commands import Running, create_topic, kafka_source, lastword, produce, wait_for
+from tests.support.corpus import ORDINARY, differences, in_order, records_of
+from tests.support.messages import TOPIC, change, delete, upsert
+
+pytestmark = pytest.mark.flink
+
+
+def test_run_resumes_from_a_checkpoint_and_its_state_drops_repeats_before_mysql(target, kafka):
+    prefix, state = f"{target.database}.", target.folder / "state"
+    create_topic(kafka, prefix + TOPIC, partitions=3)
+    # Keys far apart, so that every lane has some.
+    first = [upsert(key * 1024, lsn, "first") for lsn, key in enumerate(range(100), 1)]
+    produce(kafka, first, prefix)
+    file = target.pipeline_file(source=kafka_source(kafka, prefix))
+    often = ["-D", "execution.checkpointing.interval=500ms", "-D", "execution.checkpointing.min-pause=0s"]
+
+    def checkpoints():
+        return {path.parent.name for path in state.glob("checkpoints/*/chk-*/_metadata")}
+
+    with Running("run", file, "--state-dir", state, *often) as job:
+        job.until(lambda: target.counts().applied == 100)
+        listening = {
+            connection.laddr.ip
+            for process in [psutil.Process(job.process.pid), *psutil.Process(job.process.pid).children(recursive=True)]
+            for connection in process.net_connections("tcp")
+            if connection.status == psutil.CONN_LISTEN
+        }
+        assert listening <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        for _ in range(2):
+            before = checkpoints()
+            job.until(lambda before=before: checkpoints() - before)
+        children = psutil.Process(job.process.pid).children(recursive=True)
+    # Leaving the block was a kill -9.
+    wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+
+    produce(kafka, [*first, upsert(0, 500, "second"), delete(1024, 501)], prefix)
+    with Running("run", file, "--state-dir", state) as job:
+        job.until(lambda: target.counts().applied == 102 and target.counts().dropped >= 100)
+        assert job.interrupt() == 0
+        assert "Resumed" in job.output()
+        assert "Traceback" not in job.output()
+    counts = target.counts()
+    assert (counts.dropped, counts.dropped_by_guard) == (100, 0)
+    assert counts.dropped_by_state >= 98
+    assert target.rows() == [(0, "second"), *((key * 1024, "first") for key in range(2, 100))]
+
+
+def test_no_checkpoint_passes_a_backlog_that_is_only_held(target, kafka):
+    """Old changes that arrive in full batches are held for a wider fold. Committed offsets must not pass them."""
+    prefix, count = f"{target.database}.", 30_000
+    long_ago = -(10**8)
+    records = (
+        change("c", n, {"id": n, "value": "v"}, schemas=False, at=long_ago + n / 1000) for n in range(1, count + 1)
+    )
+    produce(kafka, records, prefix)
+    target.query("CREATE TABLE items (id BIGINT PRIMARY KEY, value TEXT)")
+    file = target.pipeline_file(source=kafka_source(kafka, prefix))
+    often = ["-D", "execution.checkpointing.interval=200ms", "-D", "execution.checkpointing.min-pause=0s"]
+    with (
+        Running("run", file, *often) as job,
+        closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)) as admin,
+    ):
+
+        def committed_all():
+            offsets = admin.list_group_offsets(f"lastword-{target.database}").get(f"lastword-{target.database}", {})
+            committed = sum(position.offset for position in offsets.values())
+            assert target.query("SELECT COUNT(*) FROM items")[0][0] >= committed
+            return committed == count
+
+        job.until(committed_all)
+
+
+def test_replay_of_the_whole_corpus_shuffled_through_kafka(target, kafka):
+    prefix = f"{target.database}."
+    cases = [case for case in ORDINARY if "churn" not in case]
+    records = [record for n, case in enumerate(cases) for record in records_of(case, f"c{n}_")]
+    broken = {"topic": TOPIC, "key": b"\xff", "value": b'{"op": \xff', "headers": {"trace": "7"}}
+    produce(kafka, [*in_order(records, "shuffled"), broken], prefix)
+    done = lastword("replay", target.pipeline_file(source=kafka_source(kafka, prefix)), "--json")
+    assert done.returncode == 1, done.stderr
+    assert json.loads(done.stdout)["total"]["dead_letters"] == 1
+    assert [fault for n, case in enumerate(cases) for fault in differences(target, case, f"c{n}_")] == []
+    letters = target.query("SELECT topic, kafka_offset, record_key, record_value, headers FROM _lastword_dead_letters")
+    assert letters == [(prefix + TOPIC, 0, broken["key"], broken["value"], b'[["trace","Nw=="]]')]
+
+
+def test_replay_of_a_failover_stops_with_the_line_to_add_and_then_converges(target):
+    records = records_of("mysql-failover-nogtid")
+    stopped = lastword("replay", target.pipeline_file(records))
+    assert stopped.returncode == 2
+    assert "\tat " not in stopped.stderr
+    moment = re.search(r"^  new-log-at: \[(.*)\]$", stopped.stderr, re.MULTILINE)[1]
+    assert lastword("replay", target.pipeline_file(records, source={"new-log-at": [moment]})).returncode == 0
+    assert differences(target, "mysql-failover-nogtid") == []
+
+
+@pytest.mark.parametrize(
+    ("source", "sink", "message"),
+    [
+        ({}, {"port": free_port()}, "Check `hostname` and `port`"),
+        ({}, {"password": "not-the-password"}, "Check `username` and `password`"),
+        ({}, {"database": "nowhere"}, "CREATE DATABASE"),
+        ({}, {"hostnmae": "x"}, "Did you mean `hostname`?"),
+        ({"bootstrap-servers": f"127.0.0.1:{free_port()}"}, {}, "Check `bootstrap-servers`"),
+        ({"topic-pattern": None, "topics": ["no.such.topic"]}, {}, "has no topic no.such.topic"),
+        ({"topic-pattern": "nothing.*"}, {}, "no topic at"),
+    ],
+    ids=["port", "password", "database", "key", "broker", "topic", "pattern"],
+)
+def test_a_mistake_is_one_paragraph_and_status_2(target, kafka, source, sink, message):
+    done = lastword("run", target.pipeline_file(source=kafka_source(kafka, "x") | source, sink=sink))
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+    assert "not-the-password" not in done.stderr
+
+
+def test_the_demo_shows_an_equal_table_and_what_last_arrival_gets_wrong():
+    done = lastword("demo", "--seed", "1")
+    assert done.returncode == 0, done.stderr
+    ours, theirs = map(int, re.findall(r"(\d+) rows wrong", done.stdout))
+    assert ours == 0
+    assert theirs > 100
+
+
+def test_the_sandbox_serves_until_ctrl_c():
+    with Running("sandbox", "--json") as sandbox:
+        sandbox.until(lambda: "pipeline" in sandbox.output())
+        addresses = json.loads(sandbox.output().splitlines()[-1])
+        ports = [int(addresses[server].rpartition(":")[2]) for server in ("kafka", "mysql")]
+        assert all(map(is_listening, ports))
+        assert sandbox.interrupt() == 0
+    assert not any(map(is_listening, ports))

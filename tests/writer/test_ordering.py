@@ -1,0 +1,137 @@
+"""Faults of ordering that users of other sinks have hit. Each `apply` is a new job with no state."""
+
+import json
+import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from lastword.config import load_pipeline
+from lastword.errors import CannotRun
+from lastword.target.statements import Statements
+from tests.support.commands import wait_for
+from tests.support.corpus import differences, in_order, records_of
+from tests.support.messages import START_US, change, delete, tombstone, upsert
+from tests.support.target import Stages
+
+LATER = (START_US + 3_600_000_000) * 1000
+SHIFT_IDS = [
+    *(change("c", key, {"id": key, "value": f"was {key}"}) for key in (1, 2, 3)),
+    *(
+        record
+        for lsn, key in enumerate((3, 2, 1), 10)
+        for record in (
+            delete(key, lsn),
+            tombstone(delete(key, lsn)),
+            change("c", lsn, {"id": key + 1, "value": f"was {key}"}),
+        )
+    ),
+]
+SCENARIOS = {
+    "an older version after a newer": ([upsert(1, 5, "new"), upsert(1, 3, "old")], [(1, "new")]),
+    "an insert from before the delete": ([delete(1, 9), change("c", 4, {"id": 1, "value": "old"})], []),
+    "a delete from before the row": ([upsert(1, 8, "kept"), delete(1, 2)], [(1, "kept")]),
+    "a delete emitted again later": ([delete(1, 2), upsert(1, 3, "back"), delete(1, 2, ts_ns=LATER)], [(1, "back")]),
+    "a lower position on another key": ([upsert(1, 50, "a"), upsert(2, 40, "b")], [(1, "a"), (2, "b")]),
+    "one statement shifts the keys": (SHIFT_IDS, [(2, "was 1"), (3, "was 2"), (4, "was 3")]),
+    "upsert, delete and upsert": ([upsert(1, 1, "a"), delete(1, 2), upsert(1, 3, "c")], [(1, "c")]),
+    "a tombstone, no before, and a key only in Kafka": (
+        [
+            tombstone(upsert(3, 1)),
+            upsert(1, 2, "a"),
+            upsert(2, 3, "b"),
+            change("d", 4, {"id": 2, "value": ""}, before=None),
+        ],
+        [(1, "a")],
+    ),
+}
+
+
+@pytest.mark.parametrize(("records", "rows"), SCENARIOS.values(), ids=SCENARIOS)
+@pytest.mark.parametrize("jobs", ["one batch", "a job for each record"])
+def test_scenario(target, records, rows, jobs):
+    for part in [records] if jobs == "one batch" else [[record] for record in records]:
+        target.apply(part)
+    assert target.rows(columns="id, value") == rows
+    assert target.causes() == []
+
+
+@pytest.mark.parametrize("first", ["insert", "delete"])
+def test_an_old_insert_racing_a_delete_of_a_key_without_a_row(target, monkeypatch, first):
+    """The first writer is held between its check and its write, until the second is waiting or done."""
+    target.apply([upsert(2, 1, "other")])
+    records = {"insert": upsert(1, 4, "old"), "delete": delete(1, 9)}
+    checked, go_on, read = threading.Event(), threading.Event(), Statements.read_tombstones
+
+    def read_and_pause(self, keys):
+        found = read(self, keys)
+        if not checked.is_set():
+            checked.set()
+            go_on.wait()
+        return found
+
+    def write(record):
+        with closing(Stages(pipeline, bounded=True)) as stages:
+            stages.feed([record])
+
+    pipeline = load_pipeline(target.pipeline_file([]))
+    monkeypatch.setattr(Statements, "read_tombstones", read_and_pause)
+    waiting = (
+        "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT shard%FOR UPDATE'"
+    )
+    with ThreadPoolExecutor(2) as pool:
+        held = pool.submit(write, records.pop(first))
+        checked.wait()
+        other = pool.submit(write, *records.values())
+        wait_for(lambda: other.done() or target.query(waiting))
+        go_on.set()
+        held.result(), other.result()
+    assert target.rows() == [(2, "other")]
+
+
+def test_text_with_quotes_escapes_and_control_characters_stays_text(target):
+    texts = ['"),(9,"x', "]\n[", "\\u0000 \\f \\", "".join(map(chr, range(128))), "'; DROP TABLE items; --", "😀\u2028"]
+    target.apply([change("c", n, {"id": text, "value": text}) for n, text in enumerate(texts, 1)])
+    target.apply([change("u", n, {"id": text, "value": text * 2}) for n, text in enumerate(texts, 100)])
+    assert target.rows() == sorted((text, text * 2) for text in texts)
+
+
+def line_to_add(error):
+    return json.loads(
+        re.sub(r"(\d{4}-\S+Z)", r'"\1"', re.search(r"^  new-log-at: (\[.*\])$", str(error), re.MULTILINE)[1])
+    )
+
+
+@pytest.mark.parametrize("case", ["mysql-failover", "mysql-failover-nogtid"])
+@pytest.mark.parametrize("order", ["emitted", "reversed", "shuffled"])
+@pytest.mark.parametrize("batch", [1, 1000])
+def test_a_failover_stops_with_the_line_to_add_and_converges_once_it_is_added(target, case, order, batch):
+    records = in_order(records_of(case), order)
+    with pytest.raises(CannotRun, match="log positions went back") as stopped:
+        target.apply(records, batch=batch)
+    target.apply(records, batch=batch, source={"new-log-at": line_to_add(stopped.value)})
+    assert differences(target, case) == []
+
+
+def test_a_new_log_is_noticed_even_if_no_key_changes_in_both(target):
+    target.apply([upsert(1, 900, "old log", at=10)])
+    with pytest.raises(CannotRun, match="log positions went back"):
+        target.apply([upsert(2, 5, "new log", at=60)])
+
+
+def test_a_pipeline_that_lacks_the_declared_log_is_told_so(target):
+    declared = {"new-log-at": ["2027-01-15T08:00:30Z"]}
+    target.apply([upsert(1, 900, "old log", at=10), upsert(1, 5, "new log", at=60)], source=declared)
+    with pytest.raises(CannotRun, match="declares a new log") as stopped:
+        target.apply([upsert(1, 6, "newest", at=70)])
+    assert line_to_add(stopped.value) == declared["new-log-at"]
+
+
+def test_a_clock_step_has_a_way_past(target):
+    records = [upsert(1, 1, "before the step", at=60), upsert(1, 2, "after it", at=10)]
+    with pytest.raises(CannotRun, match="clock-stepped-at") as stopped:
+        target.apply(records)
+    target.apply(records, source={"clock-stepped-at": line_to_add(stopped.value)})
+    assert target.rows() == [(1, "after it")]
