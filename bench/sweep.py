@@ -18,14 +18,18 @@ SHARE_OF_EVENTS = 0.2
 def best_settings(contender: type[Contender] | None) -> Settings:
     if contender is None or not contender.choices:
         return {}
-    return dict(_read_tuning()[contender.name]["best"])
+    return dict(_read_tuning().get(contender.name, {}).get("best") or _first_choices(contender))
+
+
+def _first_choices(contender: type[Contender]) -> Settings:
+    return {setting: values[0] for setting, values in contender.choices.items()}
 
 
 def sweep(servers: Servers, peer: type[Contender], dataset: Dataset) -> None:
     # Fewer events over as many keys: fewer keys would flatter large buffers, which merge a key's events.
     trial = Trial(peer, replace(dataset, events=round(dataset.events * SHARE_OF_EVENTS)))
     tried: list[dict[str, Any]] = []
-    best = {setting: values[0] for setting, values in peer.choices.items()}
+    best = _first_choices(peer)
     with job_for(servers, trial.dataset) as job:
         for setting, values in peer.choices.items():
             for settings in ({**best, setting: value} for value in values):

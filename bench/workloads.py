@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from bench.contenders import PEERS, LastwordReplay, LastwordRun
+from bench.contenders.sql_scripts import FlinkSqlAggregate, LastwordSqlAggregate, LastwordSqlCopy
 from bench.data.dataset import Dataset
 from bench.measure.figures import Figures
 from bench.measure.latency import EVENTS_PER_SECOND
@@ -78,6 +79,20 @@ def workloads(scale: float, schemas: bool) -> dict[str, Workload]:
             1 / 1.5,
             "our time for one table over that for the same events in 200 tables",
             {ONE_TABLE: replay},
+        ),
+        "sql-copy": Workload(
+            Trial(LastwordSqlCopy, churn),
+            _faster,
+            1 / 1.3,
+            "`lastword run`'s time over that of sql/copy.sql",
+            {LastwordRun.name: Trial(LastwordRun, churn)},
+        ),
+        "sql-aggregate": Workload(
+            Trial(LastwordSqlAggregate, churn),
+            _faster,
+            1,
+            "the time of stock Flink SQL with ROW_NUMBER() over that of sql/aggregate.sql",
+            {FlinkSqlAggregate.name: Trial(FlinkSqlAggregate, churn)},
         ),
         "cold": Workload(
             Trial(LastwordReplay, cold_dataset(schemas)),

@@ -45,5 +45,8 @@ class Contender(ABC):
         """A costly check of a `has_finished` that can only guess. Its time is not counted if it holds."""
         return True
 
+    def count_wrong_rows(self) -> int:
+        return self.job.target.count_wrong_rows()
+
     def stop(self, process: SupervisedProcess) -> None:
         process.kill()

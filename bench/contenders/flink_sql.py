@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import yaml
 
 from bench.contenders.base import Contender
+from lastword.engine.settings import configured
 from lastword.local import LOOPBACK, SupervisedProcess, Supervisor
 from lastword.toolchain import cached_folder, classpath, java
 from lastword.toolchain.commands import run_step
 
-LASTWORD_CONFIG = Path(__file__).parents[2] / "flink-conf" / "config.yaml"
 LAUNCHER = Path(__file__).with_name("RunSql.java")
 FLINK_LIB = Path(str(distribution("apache-flink-libraries").locate_file("pyflink/lib")))
 FLINK_JARS = os.pathsep.join(map(str, sorted(FLINK_LIB.glob("*.jar"))))
@@ -40,12 +40,15 @@ class FlinkSql(Contender):
 
     def spawn(self, supervisor: Supervisor) -> SupervisedProcess:
         script = supervisor.folder / "job.sql"
-        script.write_text(";\n".join([self._source_table(), self._sink_table(), INSERT]))
+        script.write_text(";\n".join(self._statements()))
         (supervisor.folder / "config.yaml").write_text(yaml.safe_dump(self._configuration()))
-        jvm = _lastword_jvm_options() if self.settings["jvm"] == "as lastword" else self.settings["jvm"]
+        jvm = configured()["env.java.opts.all"] if self.settings["jvm"] == "as lastword" else self.settings["jvm"]
         libraries = os.pathsep.join([str(_compiled_launcher()), FLINK_JARS, classpath("flink-kafka", "flink-jdbc")])
         options = [*jvm.split(), f"-Djava.io.tmpdir={supervisor.folder}", "-cp", libraries]
         return supervisor.spawn(self.name, [java(), *options, LAUNCHER.stem, script])
+
+    def _statements(self) -> list[str]:
+        return [self._source_table(), self._sink_table(), INSERT]
 
     def _configuration(self) -> dict[str, object]:
         return {
@@ -97,15 +100,3 @@ def _compiled_launcher() -> Path:
         run_step(f"compile {LAUNCHER.name}", [java(), *javac, "-d", folder, LAUNCHER])
 
     return cached_folder(f"classes/{LAUNCHER.stem}-{zlib.crc32(LAUNCHER.read_bytes()):x}", compile_into)
-
-
-def _lastword_jvm_options() -> str:
-    config = _flatten(yaml.safe_load(LASTWORD_CONFIG.read_text()))
-    return " ".join(config.get(key, "") for key in ("env.java.default-opts.all", "env.java.opts.all"))
-
-
-def _flatten(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in config.items():
-        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
-    return flat

@@ -38,7 +38,7 @@ def measure_backlog(contender: Contender) -> Figures:
         **prefixed("peak_memory_mib", meter.peak_memory_mib()),
         "rows_written": target.rows_written() - rows_before,
         "table_write_calls": target.table_write_calls() - calls_before,
-        "rows_wrong": target.count_wrong_rows(),
+        "rows_wrong": contender.count_wrong_rows(),
     }
 
 

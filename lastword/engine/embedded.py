@@ -1,26 +1,23 @@
 """Flink inside one command: a JVM that cannot outlive this process, listening on loopback only."""
 
-import ctypes
 import logging
 import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 from lastword.engine.classpath import ClassArchive, embedded_classpath, flink_home
 from lastword.engine.settings import conf_folder, configured
-from lastword.engine.thread_workers import serve_workers
+from lastword.engine.worker_pool import start_pool
 from lastword.local.supervisor import Supervisor
 from lastword.toolchain import java
 
-#: With no more workers than this, they run as threads of this process: that saves starting a Python for each.
-MAX_THREAD_WORKERS = 2
 # glibc hands large buffers back to the kernel, and faulting them in again costs more than the copy into them.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": (-1, 256 << 20), "MALLOC_MMAP_THRESHOLD_": (-3, 32 << 20)}
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 _EMBEDDED = {
     "execution.target": "local",
     "rest.bind-port": "0",
@@ -57,21 +54,11 @@ class EmbeddedFlink:
     def _start(self) -> None:
         home, folder = flink_home(), self.folder
         self.archive = ClassArchive(embedded_classpath(self._jar_groups), folder)
+        # Otherwise PyFlink runs workers as threads of this process, behind a port on every interface.
         os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
-        workers = self.settings.get("parallelism.default", "1")
-        if (
-            workers.isdigit()
-            and int(workers) <= MAX_THREAD_WORKERS
-            and self.settings["python.executable"] == sys.executable
-        ):
-            self.settings["python.executable"] = str(serve_workers(folder))
         self.settings.setdefault("io.tmp.dirs", str(folder))
         # Flink looks for this file, but an embedded job takes its settings from `environment` alone.
         (folder / "config.yaml").write_text("{}")
-        for name, (option, size) in _MALLOC.items():
-            os.environ.setdefault(name, str(size))
-            with suppress(AttributeError):
-                ctypes.CDLL(None).mallopt(option, size)
         # Workers run in a folder of Flink's choosing, and must find the modules of users' own formats.
         os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         os.environ |= {"FLINK_HOME": str(home), "FLINK_CONF_DIR": str(folder)}
@@ -94,6 +81,10 @@ class EmbeddedFlink:
         self.jvm = self._supervisor.spawn(
             "Flink", command, os.environ | {"_PYFLINK_CONN_INFO_PATH": str(self._port_file)}
         )
+        if self.settings["python.executable"] == sys.executable:
+            self.settings["python.executable"] = str(start_pool(self._supervisor, _MALLOC | dict(os.environ)))
+        # PyFlink imports Beam, which takes a second, only to see whether a worker could use its compiled parts.
+        sys.modules.setdefault("apache_beam", None)  # type: ignore[arg-type]
         self._connecting = ThreadPoolExecutor(1).submit(self._connect)
 
     @property

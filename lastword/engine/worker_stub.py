@@ -1,13 +1,18 @@
-"""Stands in for a PyFlink worker process: asks for a thread, and lives as long as that does. Imports nothing of ours."""
+"""Stands in for a PyFlink worker's process: asks `worker_pool` for a fork, and lives as long as that does."""
 
 import json
 import os
 import socket
 import sys
+import time
 
 if __name__ == "__main__":
-    options = dict(argument.split("=", 1) for argument in sys.argv[2:] if "=" in argument)
+    _, address, _, _, *arguments = sys.argv
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(sys.argv[1])
-        connection.sendall(json.dumps([options, dict(os.environ)]).encode() + b"\n")
-        sys.exit(connection.makefile().read() or 0)
+        for _ in range(600):
+            if not connection.connect_ex(address):
+                break
+            time.sleep(0.1)
+        socket.send_fds(connection, [b"."], [1, 2])
+        connection.sendall(json.dumps([arguments, dict(os.environ), os.getcwd()]).encode() + b"\n")  # noqa: PTH109
+        connection.recv(1)

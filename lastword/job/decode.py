@@ -75,9 +75,9 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._spec, self._cut = spec, cut
 
     def open(self, context: object) -> None:
-        self._decoding: Decoding = pkgutil.resolve_name(
-            getattr(self._spec, "decoding", "lastword.job.decode:Decoding")
-        )(self._spec, open_source(self._spec.pipeline))
+        self._decoding: Decoding = pkgutil.resolve_name(self._spec.decoding)(
+            self._spec, open_source(self._spec.pipeline)
+        )
 
     def eval(self, *columns: Any) -> Any:
         """Topic, partition, offset, key and value; then the headers' names and values, if a format needs them."""
@@ -104,9 +104,7 @@ class DecodeFile(TableFunction):  # type: ignore[misc]
         assert isinstance(self._spec.pipeline.source, FileSource)
         self._file = RecordFile(self._spec.pipeline.source)
         self._file.index = self._index
-        self._decoding: Decoding = pkgutil.resolve_name(
-            getattr(self._spec, "decoding", "lastword.job.decode:Decoding")
-        )(self._spec, self._file)
+        self._decoding: Decoding = pkgutil.resolve_name(self._spec.decoding)(self._spec, self._file)
 
     def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
         with stopping_plainly():
