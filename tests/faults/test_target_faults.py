@@ -1,0 +1,133 @@
+"""MySQL misbehaves under the job's two stages, without Flink."""
+
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from lastword.config import load_pipeline
+from lastword.errors import CannotRun
+from lastword.local import LocalMySQL
+from tests.faults.dump import dump, restore
+from tests.support.commands import wait_for
+from tests.support.messages import delete, upsert
+from tests.support.target import Stages, Target
+
+
+def live_worker(target, **sections):
+    return closing(Stages(load_pipeline(target.pipeline_file([], **sections)), bounded=False))
+
+
+def notices(target):
+    return [message for (message,) in target.query("SELECT message FROM _lastword_notices")]
+
+
+def test_a_deadlock_is_retried(target):
+    target.apply([upsert(1, 1, "old"), upsert(2, 2, "old")])
+    target.query("CREATE TABLE ballast (n INT)")
+    waiting = "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `items`%'"
+    with ThreadPoolExecutor() as pool, target.server.connect(target.database) as rival:
+        cursor = rival.cursor()
+        rival.begin()
+        # InnoDB rolls back the transaction that has written less.
+        cursor.executemany("INSERT INTO ballast VALUES (%s)", [[n] for n in range(1000)])
+        cursor.execute("SELECT * FROM items WHERE id = 2 FOR UPDATE")
+        writing = pool.submit(target.apply, [upsert(1, 3, "new"), upsert(2, 4, "new")])
+        wait_for(lambda: target.query(waiting) and not target.query("SELECT * FROM items FOR SHARE SKIP LOCKED"))
+        cursor.execute("SELECT value FROM items WHERE id = 1 FOR UPDATE")
+        assert cursor.fetchall() == (("old",),)
+        rival.commit()
+        writing.result()
+    assert target.rows() == [(1, "new"), (2, "new")]
+    assert target.causes() == []
+
+
+def test_writers_that_race_for_the_same_keys_converge(target):
+    chance = random.Random(14)
+    history = [(chance.randrange(12), lsn, chance.random() < 0.4) for lsn in range(1, 200)]
+    records = [delete(key, lsn) if deletes else upsert(key, lsn, str(lsn)) for key, lsn, deletes in history]
+    files = [target.pipeline_file([]) for _ in range(3)]
+
+    def write(number):
+        shuffled = random.Random(number).sample(records, len(records))
+        with closing(Stages(load_pipeline(files[number]), bounded=False)) as worker:
+            for start in range(0, len(shuffled), 4):
+                worker.feed(shuffled[start : start + 4])
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, range(len(files))))
+    last = {key: None if deletes else str(lsn) for key, lsn, deletes in history}
+    assert target.rows() == sorted((key, value) for key, value in last.items() if value)
+
+
+@pytest.mark.server
+def test_a_connection_that_the_server_dropped_as_idle_is_replaced(tmp_path):
+    with LocalMySQL(options=["--wait-timeout=2", "--innodb-buffer-pool-size=32M"]) as server:
+        Target(server, None, tmp_path).query("CREATE DATABASE idle")
+        target = Target(server, "idle", tmp_path)
+        with live_worker(target, sink={"retry-seconds": 0}) as worker:
+            worker.feed([upsert(1, 1, "before")])
+            time.sleep(5)
+            assert target.query("SELECT COUNT(*) FROM information_schema.processlist WHERE db = 'idle'") == [(1,)]
+            worker.feed([upsert(2, 2, "after")])
+        assert target.rows() == [(1, "before"), (2, "after")]
+
+
+BREAKAGES = {
+    "renamed": ("RENAME TABLE items TO away", "RENAME TABLE away TO items"),
+    "unique index": ("ALTER TABLE items ADD UNIQUE one (value(9))", "ALTER TABLE items DROP INDEX one"),
+    "bookkeeping renamed": ("RENAME TABLE _lastword_tombstones TO away", "RENAME TABLE away TO _lastword_tombstones"),
+    "trigger": (
+        "CREATE TRIGGER broken AFTER INSERT ON items FOR EACH ROW INSERT INTO nowhere VALUES (1)",
+        "DROP TRIGGER broken",
+    ),
+}
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_a_broken_table_stops_the_job_and_nothing_is_missing_once_it_is_mended(target, breakage):
+    breaking, mending = BREAKAGES[breakage]
+    during = [upsert(2, 2, "same"), upsert(3, 3, "same"), delete(1, 4)]
+    with live_worker(target) as worker:
+        worker.feed([upsert(1, 1, "first")])
+        target.query(breaking)
+        with pytest.raises(CannotRun):
+            worker.feed(during)
+    target.query(mending)
+    with live_worker(target) as worker:
+        worker.feed(during)
+    assert target.rows() == [(2, "same"), (3, "same")]
+    assert target.causes() == []
+
+
+def test_rows_that_an_altered_table_refuses_are_dead_letters_and_can_be_applied_once_it_is_mended(target):
+    with live_worker(target) as worker:
+        worker.feed([upsert(1, 1, "a")])
+        target.query("ALTER TABLE items ADD owner INT NOT NULL")
+        worker.feed([upsert(2, 2, "b")])
+        assert ["column owner of table items is NOT NULL" in cause for cause in target.causes()] == [True]
+    target.query("ALTER TABLE items DROP owner")
+    target.apply([upsert(1, 1, "a"), upsert(2, 2, "b")])
+    assert target.rows() == [(1, "a"), (2, "b")]
+
+
+@pytest.mark.parametrize("restored", ["database", "table"])
+@pytest.mark.parametrize("lost", ["insert", "update", "delete"])
+def test_a_restored_target_is_noticed_and_a_replay_makes_it_whole(target, restored, lost):
+    change, rows = {
+        "insert": (upsert(3, 3, "c"), [(1, "a"), (2, "b"), (3, "c")]),
+        "update": (upsert(1, 3, "c"), [(1, "c"), (2, "b")]),
+        "delete": (delete(1, 3), [(2, "b")]),
+    }[lost]
+    history = [upsert(1, 1, "a"), upsert(2, 2, "b"), change, upsert(9, 4, "later")]
+    with live_worker(target) as worker:
+        worker.feed(history[:2])
+        backup = dump(target)
+        worker.feed([change])
+        restore(target, backup if restored == "database" else {"items": backup["items"]})
+        worker.feed(history[3:])
+    assert ["lastword replay" in notice for notice in notices(target)] == [True]
+    target.apply(history)
+    assert target.rows() == [*rows, (9, "later")]

@@ -1,0 +1,77 @@
+"""Injects faults into a chain, and has the result judged."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from lastword.engine.embedded import root_cause
+from tests.faults.faults import OUTSIDE_FLINK
+from tests.faults.judge import Write, wrong_rows, wrong_writes
+from tests.faults.schema import COMPARISONS
+
+
+@dataclass
+class Verdict:
+    #: How many of each kind.
+    faults: dict[str, int]
+    source_changes: int
+    kafka_records: int
+    audited_writes: int
+    rows_compared: int
+    wrong_rows: list[str]
+    wrong_writes: list[str]
+    #: Dead letters, notices and restarts that no fault was a reason for.
+    false_alarms: list[str]
+
+    @property
+    def findings(self):
+        return [*self.wrong_rows, *self.wrong_writes, *self.false_alarms]
+
+
+class Trial:
+    def __init__(self, chain, chance, say=print):
+        self._chain, self._chance, self._say = chain, chance, say
+        self._injected = Counter()
+        self._restarts = []
+
+    def inject(self, fault):
+        """Returns once changes flow again."""
+        chain, started = self._chain, time.time()
+        fault(chain, self._chance)
+        chain.await_flow()
+        self._injected[fault.__name__] += 1
+        self._say(f"{self._injected.total():4} {fault.__name__:22} flowing again after {time.time() - started:.1f} s")
+        for failure in chain.failures_since(started) if fault in OUTSIDE_FLINK else ():
+            self._restarts.append(f"the job restarted during {fault.__name__}: {root_cause(failure)}")
+            self._say(self._restarts[-1])
+
+    def audit(self):
+        """How many writes the target has had so far, and which of them were wrong."""
+        trail = self._chain.target.query(
+            "SELECT table_name, row_key, deleted, revision, born FROM audit ORDER BY number"
+        )
+        return len(trail), wrong_writes([Write(*line) for line in trail], self._chain.workload.committed)
+
+    def wrong_rows(self):
+        return [wrong for table, rows in self._tables().items() for wrong in wrong_rows(table, *rows)]
+
+    def verdict(self):
+        """Ends the workload."""
+        chain, target = self._chain, self._chain.target
+        records = chain.drain()
+        writes, wrong = self.audit()
+        notices = [message for (message,) in target.query("SELECT message FROM _lastword_notices")]
+        return Verdict(
+            faults=dict(self._injected.most_common()),
+            source_changes=chain.workload.changes,
+            kafka_records=records,
+            audited_writes=writes,
+            rows_compared=sum(len(source_rows) for source_rows, _ in self._tables().values()),
+            wrong_rows=self.wrong_rows(),
+            wrong_writes=wrong,
+            false_alarms=[*target.causes(), *notices, *self._restarts],
+        )
+
+    def _tables(self):
+        source, target = self._chain.read_source, self._chain.target.query
+        return {table: (source(one), target(other)) for table, (one, other) in COMPARISONS.items()}
