@@ -11,22 +11,32 @@ from lastword.target.progress import Counts, read_notices, read_progress
 from lastword.target.session import Session
 
 
-def summary(counts: Counts) -> str:
-    return f"{counts.applied:,} applied, {counts.dropped:,} repeated or stale, {counts.dead_letters:,} dead letters"
+def summary(counts: Counts, applied: str = "applied") -> str:
+    return f"{counts.applied:,} {applied}, {counts.dropped:,} repeated or stale, {counts.dead_letters:,} dead letters"
 
 
-def print_counts(by_table: dict[str, Counts], as_json: bool) -> None:
-    by_table = {table: counts for table, counts in by_table.items() if table}
+def print_json(report: object) -> None:
+    print(msgspec.json.encode(report).decode(), flush=True)
+
+
+def printable(text: str) -> str:
+    """Records' own text must not be able to steer a terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def print_counts(by_table: dict[str, Counts], as_json: bool, dry_run: bool = False) -> None:
+    by_table = {table: counts for table, counts in sorted(by_table.items()) if table}
     total = sum(by_table.values(), Counts())
     if as_json:
-        print(msgspec.json.encode({"tables": by_table, "total": total}).decode())
+        print_json({"tables": by_table, "total": total} | ({"dry_run": True} if dry_run else {}))
         return
+    applied = "would change" if dry_run else "applied"
     for table, counts in by_table.items():
-        print(f"{table}: {summary(counts)}")
+        print(f"{printable(table)}: {summary(counts, applied)}")
     if len(by_table) != 1:
-        print(f"In all: {summary(total)}")
-    if total.dead_letters:
-        print("The dead letters, with their causes, are in the table _lastword_dead_letters.")
+        print(f"In all: {summary(total, applied)}")
+    if total.dead_letters and not dry_run:
+        print("`lastword dead-letters list` shows the dead letters, with their causes.")
 
 
 class StatusLine:

@@ -1,23 +1,127 @@
-"""Runs a job that ends by itself."""
+"""Runs jobs that end by themselves, one after another, on embedded Flink or on a cluster."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import pymysql
 
 from lastword.config import Pipeline
+from lastword.engine.cluster import ClusterFlink, format_modules
 from lastword.engine.embedded import EmbeddedFlink
-from lastword.engine.runner import Say, jar_groups, submit, wait, without_literal_secrets
-from lastword.job.preflight import preflight
+from lastword.engine.runner import Say, jar_groups, refuse_literal_secrets, submit, wait, without_literal_secrets
+from lastword.errors import CannotRun
+from lastword.job.preflight import Survey
 from lastword.job.spec import JobSpec
+from lastword.source import Spans
+from lastword.source.scope import LINES, Scope, size_of
+from lastword.target.progress import Counts, forget_progress, read_progress, records_read
+from lastword.target.session import Session
+
+_LOOK_SECONDS = 0.5
 
 
-def run_bounded(pipeline: Pipeline, job: str, overrides: Mapping[str, str], say: Say, tick: Callable[[], None]) -> None:
-    """Calls `tick` often while the job runs."""
-    spec = JobSpec(without_literal_secrets(pipeline), job, bounded=True)
+class Advance(NamedTuple):
+    """Of one job's records."""
+
+    size: int
+    read: int
+    settled: int
+
+
+class Watcher(Protocol):
+    def begin(self, total: int, done: int) -> None: ...
+
+    def update(self, done: int, advance: Advance) -> None:
+        """`done` counts the records of earlier jobs."""
+
+
+@dataclass(frozen=True)
+class BoundedJobs:
+    flink: EmbeddedFlink
+    watcher: Watcher
+
+    def run(self, spec: JobSpec, scope: Scope, survey: Survey, part: Spans, done: int = 0) -> dict[str, Counts]:
+        """Reads `part` of the scope's extent, and returns the counts by table."""
+        if not size_of(part):
+            return {}
+        spec = replace(spec, spans=part, decoding="lastword.job.metering:MeteredDecoding")
+        if not isinstance(self.flink, ClusterFlink):
+            spec = replace(spec, pipeline=without_literal_secrets(spec.pipeline))
+        if survey.file_index:
+            chunks, checksum = survey.file_index
+            chunks = [chunk for chunk in chunks if chunk.first_line in range(*part[LINES])]
+            spec, survey = replace(spec, spans=scope.wanted), replace(survey, file_index=(chunks, checksum))
+            if not chunks:
+                return {}
+        sink = spec.pipeline.sink
+        try:
+            with _every(_LOOK_SECONDS, Session(sink, reply_seconds=2), self._looker(spec.name, size_of(part), done)):
+                self._execute(spec, survey)
+            with Session(sink) as session:
+                return {table: counts for table, counts in read_progress(session, spec.name).items() if table}
+        finally:
+            with suppress(CannotRun), Session(sink, reply_seconds=2) as session:
+                forget_progress(session, spec.name)
+                session.commit()
+
+    def _looker(self, job: str, size: int, done: int) -> Callable[[Session], None]:
+        def look(session: Session) -> None:
+            counts = sum(read_progress(session, job).values(), Counts())
+            settled = counts.applied + counts.dropped + counts.dead_letters
+            self.watcher.update(done, Advance(size, min(records_read(session, job), size), min(settled, size)))
+
+        return look
+
+    def _execute(self, spec: JobSpec, survey: Survey) -> None:
+        client = submit(self.flink, spec, survey, {})
+        try:
+            wait(self.flink, client, lambda: None, threading.Event())
+        except KeyboardInterrupt:
+            if isinstance(self.flink, ClusterFlink):
+                self.flink.jobmanager.call(f"/jobs/{client.get_job_id()}/yarn-cancel")
+            raise
+
+
+@contextmanager
+def bounded_jobs(
+    pipeline: Pipeline, overrides: Mapping[str, str], jobmanager: str | None, watcher: Watcher, say: Say
+) -> Iterator[BoundedJobs]:
     # A checkpoint would make the job write what it holds, and reading everything first writes each key once.
     settings = {"execution.checkpointing.interval": "0", **overrides}
-    with EmbeddedFlink(settings, jar_groups(pipeline)) as flink:
-        client = submit(flink, spec, preflight(pipeline), {})
-        wait(flink, client, tick, threading.Event())
-        if not flink.archive.exists:
+    flink: EmbeddedFlink
+    if jobmanager:
+        refuse_literal_secrets(pipeline)
+        flink = ClusterFlink(jobmanager, settings, jar_groups(pipeline), modules=format_modules(pipeline))
+    else:
+        flink = EmbeddedFlink(settings, jar_groups(pipeline))
+    with flink:
+        yield BoundedJobs(flink, watcher)
+        if not (jobmanager or flink.archive.exists):
             say("Saving a start-up cache. This happens once.")
             flink.archive.save()
+
+
+@contextmanager
+def _every(seconds: float, session: Session, look: Callable[[Session], None]) -> Iterator[None]:
+    """On a thread, so that a slow MySQL does not delay the news that the job has ended."""
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            try:
+                look(session)
+                session.commit()
+            except pymysql.Error:
+                session.close()
+        session.close()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -7,13 +7,16 @@ import msgspec
 from lastword.job.spec import JobSpec
 from lastword.model.record import DeadLetter, Record
 from lastword.source import Source
-from lastword.target.dead_letters import store_dead_letters
+from lastword.target.dead_letters import count_dead_letters, store_dead_letters
 from lastword.target.session import Session
 
 
 def post(spec: JobSpec, source: Source, session: Session, letters: Sequence[DeadLetter], whole: bool = False) -> None:
     """`whole` says that the letters hold their originals already."""
     if not letters:
+        return
+    if not spec.stores_letters:
+        count_dead_letters(session, spec.name, letters)
         return
     originals = {} if whole else source.fetch([_address(letter.record) for letter in letters])
     completed = [

@@ -2,12 +2,15 @@
 
 import gc
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from lastword.config import Pipeline
 from lastword.errors import CannotRun
+from lastword.source import Spans
 
 _STOP = re.compile(r"<lastword stopped>\n(.*?)\n</lastword stopped>", re.DOTALL)
 
@@ -21,6 +24,19 @@ class JobSpec:
     bounded: bool
     #: The keyed stage's work, as module:Class. A subclass can compare or count instead of writing.
     applier: str = "lastword.job.applier:Applier"
+    #: The stateless stage's work, as module:Class.
+    decoding: str = "lastword.job.decode:Decoding"
+    #: What the applier's subclass needs to know.
+    task: Any = None
+    #: What a bounded job reads. None is everything.
+    spans: Spans | None = None
+    #: Off for a job that only looks: it counts its dead letters and stores none.
+    stores_letters: bool = True
+
+
+def one_off_name(pipeline: Pipeline, purpose: str) -> str:
+    """For counters that are not the live job's."""
+    return f"{pipeline.job.name}/{purpose}-{secrets.token_hex(4)}"
 
 
 @contextmanager

@@ -8,6 +8,10 @@ from lastword.model.record import Record
 
 #: A topic, a partition and an offset.
 Address = tuple[str, int, int]
+#: A topic and a partition.
+Partition = tuple[str, int]
+#: For each partition, the first offset to read and the one after the last.
+Spans = dict[Partition, tuple[int, int]]
 
 
 class Source(Protocol):

@@ -15,7 +15,8 @@ from kafka.errors import KafkaError, KafkaTimeoutError, TopicAuthorizationFailed
 from lastword.config import KafkaSource
 from lastword.errors import CannotRun
 from lastword.model.record import Record
-from lastword.source import Address
+from lastword.source import Address, Partition, Spans
+from lastword.source.kafka_handshake import with_cause
 from lastword.source.kafka_settings import client_settings
 
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
@@ -27,6 +28,10 @@ SILENCE_SECONDS = 30
 _READ_THROUGH = 2000
 
 Ranges = Mapping[TopicPartition, tuple[int, int]]
+
+
+def consumer_group(pipeline: str) -> str:
+    return f"lastword-{pipeline}"
 
 
 class Kafka:
@@ -75,6 +80,26 @@ class Kafka:
             partitions = [TopicPartition(t["name"], p["partition_index"]) for t in described for p in t["partitions"]]
             starts, ends = self.consumer.beginning_offsets(partitions), self.consumer.end_offsets(partitions)
         return {partition: (starts[partition], ends[partition]) for partition in sorted(partitions)}
+
+    def offsets_at(self, time_ms: int, spans: Spans) -> dict[Partition, int]:
+        """Where the first record from that time on is, or else the span's end."""
+        with self.explained():
+            found = self.consumer.offsets_for_times({TopicPartition(*partition): time_ms for partition in spans})
+        return {p: min(at.offset, end) if (at := found.get(p)) else end for p, (_, end) in spans.items()}
+
+    def committed(self, pipeline: str) -> dict[Partition, int]:
+        """How far the live job's last checkpoint reached."""
+        group = consumer_group(pipeline)
+        with self.explained():
+            found = self.admin.list_group_offsets(group).get(group, {})
+        return {(p.topic, p.partition): at.offset for p, at in found.items() if at.offset >= 0}
+
+    def spans(self, topics: list[str] | None = None) -> Spans:
+        return {(p.topic, p.partition): span for p, span in self.ranges(topics).items()}
+
+    def records(self, spans: Spans) -> Iterator[Record]:
+        with self.explained():
+            yield from self.read({TopicPartition(*partition): span for partition, span in spans.items()})
 
     def describe(self, topic: str) -> tuple[bool, str]:
         if topic not in self._described:
@@ -136,9 +161,8 @@ class Kafka:
                 for message in messages:
                     if message.offset < ends.get(partition, 0):
                         headers = tuple(map(tuple, message.headers))
-                        yield Record(
-                            message.topic, message.partition, message.offset, message.key, message.value, headers
-                        )
+                        address, sent = (message.topic, message.partition, message.offset), max(message.timestamp, 0)
+                        yield Record(*address, message.key, message.value, headers, timestamp=sent)
             for partition in [partition for partition, end in ends.items() if consumer.position(partition) >= end]:
                 consumer.pause(partition)
                 del ends[partition]
@@ -160,6 +184,6 @@ class Kafka:
             raise CannotRun(f"{where} refuses access ({error}). Grant READ and DESCRIBE on the topics.") from None
         except (KafkaError, OSError, ValueError) as error:
             raise CannotRun(
-                f"cannot read from {where} ({error or type(error).__name__}). Check `bootstrap-servers` and "
+                f"cannot read from {where} ({with_cause(error)}). Check `bootstrap-servers` and "
                 "`properties` under `source:`, and that the broker is up."
             ) from None

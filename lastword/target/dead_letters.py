@@ -2,27 +2,37 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Literal
 
 import msgspec
 
-from lastword.model.record import DeadLetter
+from lastword.model.record import DeadLetter, Headers, Record
 from lastword.target.progress import Counts, record_progress
 from lastword.target.session import Session
 
 MAX_CAUSE = 4000
+STATES = ("open", "redriven", "discarded")
 
 
 def store_dead_letters(session: Session, pipeline: str, job: str, letters: Sequence[DeadLetter]) -> None:
     def work() -> None:
         # In one order, so that two jobs storing the same letters do not deadlock.
         by_fingerprint = sorted({_fingerprint(pipeline, letter): letter for letter in letters}.items())
-        still_open = Counter(letter.table for mark, letter in by_fingerprint if _store(session, pipeline, mark, letter))
-        for table, count in sorted(still_open.items()):
-            record_progress(session, job, table, 0, Counts(dead_letters=count))
+        _count(session, job, [letter for mark, letter in by_fingerprint if _store(session, pipeline, mark, letter)])
 
     if letters:
         session.transaction(work)
+
+
+def count_dead_letters(session: Session, job: str, letters: Sequence[DeadLetter]) -> None:
+    session.transaction(lambda: _count(session, job, letters))
+
+
+def _count(session: Session, job: str, letters: Sequence[DeadLetter]) -> None:
+    for table, count in sorted(Counter(letter.table for letter in letters).items()):
+        record_progress(session, job, table, 0, Counts(dead_letters=count))
 
 
 def _fingerprint(pipeline: str, letter: DeadLetter) -> bytes:
@@ -43,9 +53,10 @@ def _store(session: Session, pipeline: str, fingerprint: bytes, letter: DeadLett
     origin = [fingerprint, pipeline, letter.table[:255], record.topic[:255], record.partition, record.offset]
     session.query(
         "INSERT INTO _lastword_dead_letters (fingerprint, pipeline, table_name, topic, kafka_partition, kafka_offset, "
-        "record_key, record_value, headers, cause, created_at) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, NOW(3)) "
+        "kafka_timestamp, record_key, record_value, headers, cause, created_at) "
+        "VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, NOW(3)) "
         "ON DUPLICATE KEY UPDATE id = LAST_INSERT_ID(id), state = 'open', cause = %s",
-        [*origin, *(content and content[:size] for content in contents.values()), cause, cause],
+        [*origin, record.timestamp, *(content and content[:size] for content in contents.values()), cause, cause],
     )
     if not found:
         for name, content in contents.items():
@@ -55,3 +66,70 @@ def _store(session: Session, pipeline: str, fingerprint: bytes, letter: DeadLett
                     [name, part, (content or b"")[start : start + size]],
                 )
     return True
+
+
+class Letter(msgspec.Struct):
+    """What a list shows of a stored dead letter."""
+
+    id: int
+    table: str
+    topic: str
+    partition: int
+    offset: int
+    state: str
+    #: In UTC.
+    created_at: datetime
+    cause: str
+
+
+class Letters:
+    """One pipeline's. `ids` and `tables` narrow them down where they are given."""
+
+    def __init__(self, session: Session, pipeline: str, ids: Sequence[int] = (), tables: Sequence[str] = ()) -> None:
+        self._session = session
+        self._where = "WHERE pipeline = %s" + " AND id IN %s" * bool(ids) + " AND table_name IN %s" * bool(tables)
+        self._values = [pipeline, *(tuple(chosen) for chosen in (ids, tables) if chosen)]
+
+    def count(self, states: Sequence[str] = ("open",)) -> dict[str, int]:
+        """By table."""
+        select = f"SELECT table_name, COUNT(*) FROM _lastword_dead_letters {self._where} AND state IN %s GROUP BY 1"
+        return dict(self._session.query(select, [*self._values, tuple(states)]))
+
+    def first(self, limit: int, states: Sequence[str] = ("open",)) -> list[Letter]:
+        found = self._session.query(f"{self._select} LIMIT {limit}", [*self._values, tuple(states)])
+        return [Letter(*row) for row in found]
+
+    def each_open(self) -> Iterator[Letter]:
+        """As they were when the first is asked for."""
+        return (Letter(*row) for row in self._session.stream(self._select, [*self._values, ("open",)]))
+
+    @property
+    def _select(self) -> str:
+        return (
+            "SELECT id, table_name, topic, kafka_partition, kafka_offset, state, created_at, cause FROM "
+            f"_lastword_dead_letters {self._where} AND state IN %s ORDER BY topic, kafka_partition, kafka_offset, id"
+        )
+
+    def close(self, state: Literal["redriven", "discarded"]) -> int:
+        """Returns how many were open."""
+        update = f"UPDATE _lastword_dead_letters SET state = %s {self._where} AND state = 'open'"
+        self._session.query(update, [state, *self._values])
+        return int(self._session.query("SELECT ROW_COUNT()")[0][0])
+
+
+def original(session: Session, letter: Letter) -> Record:
+    ((key, value, headers, timestamp),) = session.query(
+        f"SELECT record_key, record_value, headers, kafka_timestamp FROM _lastword_dead_letters WHERE id = {letter.id}"
+    )
+    contents = {"record_key": key, "record_value": value, "headers": headers}
+    for name, part in session.query(
+        f"SELECT continues, content FROM _lastword_dead_letter_parts WHERE letter_id = {letter.id} ORDER BY part"
+    ):
+        contents[name] += part
+    key, value, headers = contents.values()
+    headers = msgspec.json.decode(headers, type=Headers)
+    return Record(letter.topic, letter.partition, letter.offset, key, value, headers, timestamp=timestamp)
+
+
+def restate_cause(session: Session, letter: Letter, cause: str) -> None:
+    session.query("UPDATE _lastword_dead_letters SET cause = %s WHERE id = %s", [cause[:MAX_CAUSE], letter.id])

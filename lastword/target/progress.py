@@ -1,5 +1,7 @@
 """Counters and notices, kept in the target so that any machine can read how a job is doing."""
 
+from datetime import datetime
+
 import msgspec
 
 from lastword.target.session import Session
@@ -49,7 +51,34 @@ def read_progress(session: Session, job: str) -> dict[str, Counts]:
 
 
 def forget_progress(session: Session, job: str) -> None:
-    session.query("DELETE FROM _lastword_progress WHERE job = %s", [job])
+    session.query("DELETE FROM _lastword_progress WHERE job IN (%s, %s)", [job, _reader(job)])
+
+
+def record_reading(session: Session, job: str, records: int) -> None:
+    """A bounded job reads everything before it writes, so its counters alone would show no progress for long."""
+    record_progress(session, _reader(job), "", 0, Counts(applied=records))
+
+
+def records_read(session: Session, job: str) -> int:
+    return read_progress(session, _reader(job)).get("", Counts()).applied
+
+
+def _reader(job: str) -> str:
+    return f"{job}/read"
+
+
+def seconds_since_progress(session: Session, job: str) -> float | None:
+    """None for a job that has never run against this database."""
+    ((micros,),) = session.query(
+        "SELECT TIMESTAMPDIFF(MICROSECOND, MAX(updated_at), NOW(3)) FROM _lastword_progress WHERE job = %s", [job]
+    )
+    return None if micros is None else float(micros / 1e6)
+
+
+def server_time(session: Session) -> datetime:
+    """The clock that notices are stamped by."""
+    now: datetime = session.query("SELECT NOW(3)")[0][0]
+    return now
 
 
 def raise_notice(session: Session, pipeline: str, table: str, message: str) -> None:
@@ -62,5 +91,14 @@ def read_notices(session: Session, pipeline: str) -> dict[str, str]:
     return dict(found)
 
 
-def clear_notice(session: Session, pipeline: str, table: str) -> None:
-    session.query("DELETE FROM _lastword_notices WHERE pipeline = %s AND table_name = %s", [pipeline, table])
+def clear_notice(session: Session, pipeline: str, table: str, raised_before: datetime) -> None:
+    """A notice that is younger than the replay may be about rows that the replay had already passed."""
+    session.query(
+        "DELETE FROM _lastword_notices WHERE pipeline = %s AND table_name = %s AND raised_at <= %s",
+        [pipeline, table, raised_before],
+    )
+
+
+def has_notice_since(session: Session, pipeline: str, table: str, moment: datetime) -> bool:
+    where = "pipeline = %s AND table_name = %s AND raised_at > %s"
+    return bool(session.query(f"SELECT 1 FROM _lastword_notices WHERE {where}", [pipeline, table, moment]))

@@ -1,31 +1,53 @@
 """`lastword replay`."""
 
-import secrets
+from typing import Annotated
 
 import typer
 
+from lastword.cli.choices import OnCluster, TableNames
 from lastword.cli.options import DIFFERS, AsJson, Defines, PipelineFile, say
+from lastword.errors import CannotRun
+
+_BOUND = "a time (2027-01-31T09:30:00Z), an age (2h) or offsets (0=1200,1=900 or TOPIC:0=1200)"
 
 
-def replay(file: PipelineFile, defines: Defines = None, as_json: AsJson = False) -> None:
-    """Apply everything that the topics or the file hold now, then exit. Safe beside the live job."""
-    from lastword.cli.report import StatusLine, print_counts
+def replay(
+    file: PipelineFile,
+    start: Annotated[str | None, typer.Option("--from", metavar="WHEN", help=f"Start at {_BOUND}.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="WHEN", help="Stop before this, written as --from is.")] = None,
+    tables: TableNames = None,
+    into: Annotated[str | None, typer.Option(metavar="NAME", help="Fill this table instead, for a swap.")] = None,
+    max_rate: Annotated[int | None, typer.Option(min=1, help="Apply at most this many changes a second.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count what would change, and change nothing.")] = False,
+    restart: Annotated[bool, typer.Option("--restart", help="Do not resume an interrupted replay.")] = False,
+    segment: Annotated[
+        int | None, typer.Option("--segment-records", min=1, help="Save the position after about this many records.")
+    ] = None,
+    jobmanager: OnCluster = None,
+    defines: Defines = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply what the topics or the file hold now, or a range of it, then exit. Safe beside the live job."""
+    from lastword.backfill.replay import Replay
+    from lastword.cli.progress import watched_jobs
+    from lastword.cli.report import print_counts
     from lastword.config import load_pipeline
-    from lastword.engine.bounded import run_bounded
-    from lastword.engine.settings import defined
-    from lastword.target.progress import clear_notice, forget_progress, read_progress
-    from lastword.target.session import Session
+    from lastword.source.scope import Choice, resolve
 
-    pipeline = load_pipeline(file)
-    job = f"{pipeline.job.name}/replay-{secrets.token_hex(4)}"
-    run_bounded(pipeline, job, defined(defines or ()), say, StatusLine(pipeline, job))
-    with Session(pipeline.sink) as session:
-        by_table = read_progress(session, job)
-        forget_progress(session, job)
-        for table in by_table:
-            clear_notice(session, pipeline.job.name, table)
-        session.commit()
-    print_counts(by_table, as_json)
+    pipeline, choice = load_pipeline(file), Choice(tuple(tables or ()), start, until, into)
+    try:
+        # Flink starts meanwhile.
+        with watched_jobs(pipeline, defines, jobmanager, throttled=bool(max_rate) and not dry_run) as jobs:
+            scope = resolve(pipeline, choice, rows_only=dry_run)
+            if dry_run:
+                from lastword.verify.changelog import count_changes
+
+                by_table = count_changes(jobs, scope)
+            else:
+                by_table = Replay(scope, choice, say, restart).run(jobs, max_rate, segment)
+    except KeyboardInterrupt:
+        raise CannotRun("interrupted. The same command resumes after the last segment that was finished.") from None
+    print_counts(by_table, as_json, dry_run)
     if any(counts.dead_letters for counts in by_table.values()):
         raise typer.Exit(DIFFERS)
 

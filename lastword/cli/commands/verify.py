@@ -1,0 +1,106 @@
+"""`lastword verify`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lastword.cli.choices import OnCluster, TableNames
+from lastword.cli.options import DIFFERS, AsJson, Defines, PipelineFile, say
+from lastword.errors import CannotRun
+
+if TYPE_CHECKING:
+    from lastword.config import Pipeline
+    from lastword.verify.findings import TableReport
+
+#: Longer than the interval between the live job's checkpoints; and than a healthy pipeline's delay.
+CHECKPOINT_WAIT_SECONDS, SOURCE_WAIT_SECONDS = 90, 5
+
+
+def verify(
+    file: PipelineFile,
+    tables: TableNames = None,
+    repair: Annotated[bool, typer.Option("--repair", help="Mend what differs. Safe beside the live job.")] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="URL", help="Compare with the source: postgresql://... or mysql://...")
+    ] = None,
+    wait: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=86_400,
+            metavar="SECONDS",
+            help="How long changes in flight are given to arrive.",
+            show_default=f"up to {CHECKPOINT_WAIT_SECONDS}; {SOURCE_WAIT_SECONDS} with --against",
+        ),
+    ] = None,
+    jobmanager: OnCluster = None,
+    defines: Defines = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the tables with the changelog, or with the source. Exits with 1 if they differ."""
+    from lastword.cli.report import print_json
+    from lastword.config import load_pipeline
+    from lastword.source.scope import Choice, resolve
+
+    pipeline, choice = load_pipeline(file), Choice(tuple(tables or ()))
+    if against is not None:
+        if jobmanager or defines:
+            raise CannotRun("--against runs without Flink, so it takes neither --jobmanager nor -D.")
+        scope = resolve(pipeline, choice, rows_only=True)
+        reports = _against(scope.pipeline, scope.topics, against, repair, SOURCE_WAIT_SECONDS if wait is None else wait)
+    else:
+        from lastword.cli.progress import watched_jobs
+
+        with watched_jobs(pipeline, defines, jobmanager) as jobs:
+            from lastword.verify import changelog
+
+            scope = resolve(pipeline, choice, rows_only=True)
+            reports = changelog.verify(jobs, scope, repair, CHECKPOINT_WAIT_SECONDS if wait is None else wait, say)
+    differs = any(report.unmended for report in reports.values())
+    if as_json:
+        print_json({"tables": reports, "differs": differs})
+    else:
+        _print(reports)
+        if differs:
+            print(_remedy(repair, against is not None))
+    if differs:
+        raise typer.Exit(DIFFERS)
+
+
+def _against(pipeline: "Pipeline", topics: list[str], url: str, repair: bool, wait: float) -> dict[str, "TableReport"]:
+    from lastword.config import Router
+    from lastword.target.installed import require_installed
+    from lastword.target.session import Session
+    from lastword.verify.against import verify_against
+    from lastword.verify.source_database import open_database
+
+    with open_database(url) as source, Session(pipeline.sink) as session:
+        require_installed(session)
+        return verify_against(session, source, list(map(Router(pipeline).destination, topics)), repair, wait)
+
+
+def _print(reports: dict[str, "TableReport"]) -> None:
+    from lastword.cli.report import printable
+    from lastword.verify.findings import DIFFERENCES
+
+    for table, report in reports.items():
+        found = [f"{getattr(report, kind):,} {kind}" for kind in DIFFERENCES if getattr(report, kind)] or ["equal"]
+        others = ("repaired", "in_flight", "not_covered", "unreadable")
+        found += [f"{getattr(report, kind):,} {kind.replace('_', ' ')}" for kind in others if getattr(report, kind)]
+        print(printable(f"{table}: {report.rows:,} rows compared: {', '.join(found)}"))
+        for example in report.examples:
+            what = example.kind.replace("_", " ") + ("" if example.key is None else f" {example.key}")
+            print(printable(f"  {what}: {example.detail}" if example.detail else f"  {what}"))
+        if report.not_compared:
+            print(printable(f"  not compared, because of their types: {', '.join(report.not_compared)}"))
+
+
+def _remedy(repair: bool, against: bool) -> str:
+    if against:
+        removal = "" if repair else "--repair removes the extra rows. "
+        return f"{removal}For others, run `lastword verify --repair`; what differs after that needs a new snapshot."
+    return "`lastword dead-letters list` says why the rest was refused." if repair else "--repair mends them."
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(verify)

@@ -1,0 +1,30 @@
+"""A bounded job's decoding stage: it says how far it has read, and leaves out what is not in its range."""
+
+import time
+
+from lastword.config import FileSource
+from lastword.job.decode import Decoding
+from lastword.job.spec import JobSpec, stopping_plainly
+from lastword.model.record import DeadLetter, Record
+from lastword.source import Source
+from lastword.target.progress import record_reading
+
+_REPORT_SECONDS = 0.5
+
+
+class MeteredDecoding(Decoding):
+    def __init__(self, spec: JobSpec, source: Source) -> None:
+        super().__init__(spec, source)
+        # Flink's Kafka source keeps to the range by itself.
+        self._wanted = spec.spans if isinstance(spec.pipeline.source, FileSource) else None
+        self._unreported, self._due = 0, time.monotonic() + _REPORT_SECONDS
+
+    def packs(self, records: list[Record], unreadable: list[DeadLetter], whole: bool) -> list[tuple[int, bytes]]:
+        self._unreported += len(records) + len(unreadable)
+        if time.monotonic() >= self._due:
+            with stopping_plainly():
+                self._session.transaction(lambda: record_reading(self._session, self._spec.name, self._unreported))
+            self._unreported, self._due = 0, time.monotonic() + _REPORT_SECONDS
+        if (spans := self._wanted) is not None:
+            records = [r for r in records if r.offset in range(*spans.get((r.topic, r.partition), (0, 0)))]
+        return super().packs(records, unreadable, whole)

@@ -1,0 +1,1 @@
+"""Compares tables with their changelog or their source database, and explains one row."""
