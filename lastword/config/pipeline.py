@@ -11,6 +11,8 @@ from lastword.config.variables import Secret
 from lastword.model.layout import Field
 from lastword.model.values import declared_field
 
+RESERVED_PREFIX = "_lastword_"
+
 Text = Annotated[str, Meta(min_length=1)]
 Moment = Annotated[datetime, Meta(tz=True, description="a time with its zone, such as 2027-01-31T09:30:00Z")]
 
@@ -48,6 +50,8 @@ class SchemaRegistry(Section, kw_only=True):
     username: Text | None = None
     password: Secret = Secret("")
     ca: Text | None = None
+    #: How long an outage is waited out before the job stops.
+    retry_seconds: Annotated[int, Meta(ge=0)] = 120
 
 
 class KafkaSource(Source, kw_only=True, tag="kafka"):
@@ -110,6 +114,8 @@ class ColumnOverride(Section, kw_only=True):
 
 class Route(Section, kw_only=True):
     source_topic: Text
+    #: For Canal and Maxwell topics that hold several tables: a pattern for the `database.table` to take.
+    source_table: Text | None = None
     sink_table: Text | None = None
     format: Text | None = None
     key: list[Text] = []
@@ -126,20 +132,25 @@ class Route(Section, kw_only=True):
     #: `auto` obeys Kafka tombstones only where they can be the sole sign of a delete.
     tombstones: Literal["auto", "delete", "ignore"] = "auto"
     new_log_at: list[Moment] = []
-    #: `events` are effects to apply once each, not states of rows. The next three keys are theirs.
+    #: `events` are effects to apply once each, not states of rows. The next four keys are theirs.
     mode: Literal["rows", "events"] = "rows"
     message_id: Text | None = None
     apply: list[Text] = []
     id_retention: Text | None = None
+    id_scope: Text | None = None
 
     def __post_init__(self) -> None:
         _check_pattern("source-topic", self.source_topic)
-        if self.mode == "rows" and (self.message_id or self.apply or self.id_retention):
-            raise ValueError("`message-id`, `apply` and `id-retention` need `mode: events`")
+        _check_pattern("source-table", self.source_table or "")
+        if self.mode == "rows" and (self.message_id or self.apply or self.id_retention or self.id_scope):
+            raise ValueError("`message-id`, `apply`, `id-retention` and `id-scope` need `mode: events`")
         if self.include_columns and self.exclude_columns:
             raise ValueError("give `include-columns` or `exclude-columns`, not both")
         if self.shard_value and not self.shard_column:
             raise ValueError("`shard-value` needs a `shard-column` to go into")
+        for added in filter(None, (self.soft_delete, self.shard_column)):
+            if added.lower().startswith(RESERVED_PREFIX):
+                raise ValueError(f"column names that start with {RESERVED_PREFIX} are lastword's own")
         for column in self.columns:
             self.declared(column)
         groups = re.compile(self.source_topic).groups
@@ -149,7 +160,9 @@ class Route(Section, kw_only=True):
 
     @property
     def chosen_format(self) -> str | None:
-        return self.format or ("lastword.events.schema:EventSchema" if self.mode == "events" else None)
+        if self.mode == "events" and self.format in (None, "json", "debezium-json"):
+            return "lastword.events.schema:EventSchema"
+        return self.format
 
     def override(self, column: str) -> ColumnOverride:
         found = self.columns.get(column, ColumnOverride())

@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from lastword.config.pipeline import CAPTURE, Pipeline, Route
+from lastword.config.pipeline import CAPTURE, RESERVED_PREFIX, Pipeline, Route
 from lastword.errors import CannotRun
 from lastword.model.ordering import Timeline
 
-RESERVED_PREFIX = "_lastword_"
 MAX_IDENTIFIER = 64
 MAX_SHARD_VALUE = 64
 
@@ -29,6 +28,8 @@ def identifier_fault(name: str) -> str | None:
     """Why MySQL or lastword cannot take `name` for a table or a column."""
     if name.lower().startswith(RESERVED_PREFIX):
         return f"names that start with {RESERVED_PREFIX} are lastword's own"
+    if name.startswith("#mysql50#"):
+        return "MariaDB takes what follows #mysql50# for the name of another table's file"
     if not 0 < len(name) <= MAX_IDENTIFIER:
         return f"MySQL's names have 1 to {MAX_IDENTIFIER} characters"
     if name != name.rstrip() or "\0" in name or max(name) > "\uffff":
@@ -50,6 +51,8 @@ class Router:
     def claim(self, topic: str) -> Destination:
         """Note that `topic` carries rows, and refuse it if its table is taken by another without a route to say so."""
         destination = self.destination(topic)
+        if destination.route.apply:
+            return destination
         if fault := identifier_fault(destination.table):
             raise CannotRun(
                 f"topic {topic} would go to a table named {destination.table!r}, but {fault}. "
@@ -80,9 +83,11 @@ class Router:
                 f"topic {topic} has the shard value {origin!r}, which must have 1 to {MAX_SHARD_VALUE} characters. "
                 "Set `shard-value` on its route."
             )
+        table = fill(route.sink_table) if route.sink_table else topic.rpartition(".")[2]
         return Destination(
             topic,
-            fill(route.sink_table) if route.sink_table else topic.rpartition(".")[2],
+            # Events that run statements have no table. The name then serves only their counters and dead letters.
+            topic if route.apply else table,
             origin,
             route,
             route.chosen_format or source.format,

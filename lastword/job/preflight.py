@@ -1,19 +1,17 @@
 """Finds what is wrong with the servers, the topics or the tables in a moment, before Flink starts."""
 
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 
-from lastword.config import Destination, Pipeline
-from lastword.errors import BadRecord
+from lastword.config import Pipeline
 from lastword.formats.decoder import Decoder
 from lastword.formats.registry import formats_of
 from lastword.job.schema_cut import SchemaCut
-from lastword.model.change import Change
 from lastword.source import open_source
 from lastword.source.files import Chunk, RecordFile
 from lastword.target import bookkeeping
+from lastword.target.rehearsal import Rehearsal
 from lastword.target.session import Session
-from lastword.target.tables import Tables
 
 
 @dataclass
@@ -31,15 +29,15 @@ def preflight(pipeline: Pipeline) -> Survey:
         samples = source.samples()
         decoder = Decoder(pipeline, source.describe, tolerant=True)
         decoded = decoder.decode(samples)
-        bookkeeping.install(session)
-        tables = Tables(session, pipeline)
+        rehearsal = Rehearsal(session, pipeline)
         for destination, changes in decoded.changes.items():
             if destination.route.mode == "rows":
-                _check_table(tables, destination, changes)
-        if any(route.mode == "events" for route in pipeline.routes):
-            from lastword.events.preflight import check_event_routes
-
-            check_event_routes(pipeline, session)
+                list(rehearsal.bindings(destination, changes))
+        if pipeline.sink.schema_changes == "refuse":
+            # All that is known to be needed, so that the DBA is asked once.
+            bookkeeping.run_ddl(session, rehearsal.statements)
+        bookkeeping.install(session)
+        check_events(pipeline, session)
         survey = Survey(SchemaCut(samples, decoder.router))
         if isinstance(source, RecordFile):
             survey.file_index = source.index
@@ -48,7 +46,8 @@ def preflight(pipeline: Pipeline) -> Survey:
     return survey
 
 
-def _check_table(tables: Tables, destination: Destination, changes: list[Change]) -> None:
-    if row := next((change for change in reversed(changes) if change.row), None):
-        with suppress(BadRecord):
-            tables.check(destination, row)
+def check_events(pipeline: Pipeline, session: Session) -> None:
+    if any(route.mode == "events" for route in pipeline.routes):
+        from lastword.events.preflight import check_event_routes
+
+        check_event_routes(pipeline, session)

@@ -4,7 +4,7 @@ import re
 import struct
 from binascii import a2b_base64
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from typing import Any, Literal
@@ -25,6 +25,12 @@ _EXACT = Context(prec=MAX_PREC)
 _FLOAT32 = struct.Struct("f")
 _MAX_SCALE = 20_000
 _EWKB_HAS_SRID = 0x20
+_DAYS_IN_400_YEARS = 146_097
+# PostgreSQL's infinite timestamps, and its infinite dates as Debezium's snapshot and stream each let them overflow.
+_INFINITIES = {
+    **dict.fromkeys((9223372036825200000, -622191234, -2147472692), "infinity"),
+    **dict.fromkeys((-9223372036832400000, -625821272, -2147472691), "-infinity"),
+}
 
 
 class Unfit(ValueError):
@@ -43,6 +49,8 @@ class ValueType:
     #: Digits after the point, of a decimal or of seconds. None if it varies.
     scale: int | None = 0
     unsigned: bool = False
+    #: The source column's length in characters, where Debezium is set to pass it on.
+    length: int = 0
 
 
 class _VariableDecimal(msgspec.Struct):
@@ -164,9 +172,33 @@ def _bits(field: Field) -> ValueType:
     return ValueType("binary", bytes, lambda bits: bits[::-1])
 
 
+def _enum(field: Field) -> ValueType:
+    # MySQL's stream, unlike its snapshot, sends a member with its commas escaped as they are in `allowed`.
+    has_commas = "\\," in field.parameters.get("allowed", "")
+    return ValueType("text", str, (lambda member: member.replace("\\,", ",")) if has_commas else None)
+
+
 def clock_text(span: timedelta) -> str:
     seconds, fraction = divmod(abs(span) // timedelta(microseconds=1), 10**6)
     return f"{'-' * (span.days < 0)}{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.{fraction:06}"
+
+
+def temporal_text(raw: int | str, kind: ValueType) -> str:
+    """Any date, time or timestamp, also those that neither Python nor MySQL has: infinities, BC, nanoseconds."""
+    if isinstance(raw, str):
+        return raw
+    if raw in _INFINITIES and kind.family == ("date" if abs(raw) < 2**32 else "datetime"):
+        return _INFINITIES[raw]
+    digits = kind.scale or 0
+    days, rest = (raw, 0) if kind.family == "date" else divmod(raw, 86_400 * 10**digits)
+    seconds, fraction = divmod(abs(raw) if kind.family == "time" else rest, 10**digits)
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}." + f"{fraction:0{digits}}".ljust(6, "0")
+    if kind.family == "time":
+        return "-" * (raw < 0) + clock
+    cycles, days = divmod(days, _DAYS_IN_400_YEARS)
+    year = day(days).year + 400 * cycles
+    calendar = f"{'-' * (year < 0)}{abs(year):04}-{day(days):%m-%d}"
+    return calendar if kind.family == "date" else f"{calendar} {clock}"
 
 
 #: JSON text of any converted value. Decimals stay numbers, digit for digit.
@@ -175,22 +207,37 @@ dump_json = msgspec.json.Encoder(decimal_format="number").encode
 
 def _nested(field: Field) -> Callable[[Any], Any]:
     """Converts the members of an array, a map or a struct into values that JSON can hold."""
-    if field.items:
-        item = _nested(field.items)
-        return lambda values: None if values is None else [item(value) for value in msgspec.convert(values, list)]
-    if field.name in _LOGICAL or field.name == DECIMAL:
-        kind = value_type(field)
-        if kind.convert and kind.family != "geometry":
-            convert = kind.convert
+    convert = _container(field) or _member(field)
+    return lambda value: None if value is None else convert(value)
 
-            def member(value: Any) -> Any:
-                converted = None if value is None else convert(msgspec.convert(value, kind.wire))
-                return clock_text(converted) if isinstance(converted, timedelta) else converted
 
-            return member
-        if kind.family == "json":
-            return lambda text: None if text is None else load_json(msgspec.convert(text, str))
-    return lambda value: value
+def _container(field: Field) -> Callable[[Any], Any] | None:
+    if inner := field.items or field.values:
+        item = _nested(inner)
+        if field.items:
+            return lambda values: list(map(item, msgspec.convert(values, list)))
+        # A map whose keys are not strings is written as a list of pairs.
+        return lambda pairs: {str(key): item(value) for key, value in dict(pairs).items()}
+    if field.fields and field.name not in _LOGICAL:
+        members = {member.field: _nested(member) for member in field.fields}
+        return lambda struct: {name: members.get(name, _same)(v) for name, v in msgspec.convert(struct, dict).items()}
+    return None
+
+
+def _member(field: Field) -> Callable[[Any], Any]:
+    if field.name not in _LOGICAL and field.name != DECIMAL:
+        return _same
+    kind = value_type(field)
+    if kind.family == "json":
+        return lambda text: load_json(msgspec.convert(text, str))
+    if kind.family in ("date", "time", "datetime"):
+        return lambda value: temporal_text(msgspec.convert(value, kind.wire), kind)
+    convert = kind.convert
+    return (lambda value: convert(msgspec.convert(value, kind.wire))) if convert and kind.family == "decimal" else _same
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 load_json = msgspec.json.Decoder(float_hook=Decimal).decode
@@ -221,7 +268,8 @@ _LOGICAL = {
     "io.debezium.time.IsoDate": ValueType("date", str, iso_date),
     "io.debezium.time.IsoTime": ValueType("time", str, iso_time, scale=6),
     "io.debezium.time.IsoTimestamp": ValueType("datetime", str, iso_datetime, scale=6),
-    "io.debezium.time.Year": ValueType("int", int, size=16),
+    # The stream sends MySQL's year 0000 as 1900, which a YEAR cannot be.
+    "io.debezium.time.Year": ValueType("int", int, lambda year: 0 if year == 1900 else year, 16),
     "io.debezium.data.Json": ValueType("json", str),
     UUID: ValueType("text", str, size=36),
     "io.debezium.data.VariableScaleDecimal": ValueType(
@@ -232,8 +280,24 @@ _LOGICAL = {
         for shape in ("Point", "Geometry", "Geography")
     },
 }
-_BY_PARAMETERS = {DECIMAL: _decimal, "io.debezium.data.Bits": _bits}
+# Debezium's `binary.handling.mode`s, which schemas call plain strings. Only a route can name them.
+_LOGICAL |= {
+    "hex": ValueType("binary", str, bytes.fromhex),
+    "base64": ValueType("binary", str, from_base64),
+    "base64-url-safe": ValueType("binary", str, lambda text: from_base64(text.replace("-", "+").replace("_", "/"))),
+}
+_BY_PARAMETERS = {
+    DECIMAL: _decimal,
+    "io.debezium.data.Bits": _bits,
+    "io.debezium.data.Enum": _enum,
+}
 _SOURCE_TYPE = "__debezium.source.column.type"
+_SOURCE_LENGTH = "__debezium.source.column.length"
+
+
+def source_type(field: Field) -> str:
+    """The column's type in the source, in upper case. Empty unless `column.propagate.source.type` is set."""
+    return field.parameters.get(_SOURCE_TYPE, "").upper()
 
 
 def value_type(field: Field) -> ValueType:
@@ -242,8 +306,10 @@ def value_type(field: Field) -> ValueType:
         return _BY_PARAMETERS[field.name](field)
     if field.name in _LOGICAL:
         return _LOGICAL[field.name]
-    if field.type == "int64" and re.match("BIGINT UNSIGNED|SERIAL$", field.parameters.get(_SOURCE_TYPE, "").upper()):
+    if field.type == "int64" and re.match("BIGINT UNSIGNED|SERIAL$", source_type(field)):
         return ValueType("int", int, unwrap_unsigned, 64, unsigned=True)
+    if field.type == "string" and "CHAR" in source_type(field):
+        return replace(_PRIMITIVE["string"], length=int(field.parameters.get(_SOURCE_LENGTH, 0)))
     if field.type in _PRIMITIVE:
         return _PRIMITIVE[field.type]
     if field.type not in ("array", "map", "struct"):

@@ -1,6 +1,7 @@
-"""Refuses an existing table that would break a promise, with the SQL that mends it."""
+"""Finds what about an existing table would break a promise, and the SQL that mends it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from lastword.errors import CannotRun
 from lastword.target.catalog import Column, TableDescription, UniqueIndex
@@ -11,57 +12,84 @@ class Mismatch(CannotRun):
     """The messages do not fit the table. Once the table is in use, such messages become dead letters instead."""
 
 
-def key_index(table: TableDescription, key: Collection[str]) -> UniqueIndex:
+class Fault(NamedTuple):
+    cause: str
+    #: The part of an ALTER TABLE that mends it.
+    clause: str
+    #: Whether the table is unfit whatever the messages hold.
+    stops: bool = False
+
+
+def refuse(table: str, faults: Sequence[Fault]) -> None:
+    """All at once, with one statement for them all."""
+    if faults:
+        causes = "; and ".join(fault.cause for fault in faults)
+        clauses = ", ".join(fault.clause for fault in faults)
+        refusal = CannotRun if any(fault.stops for fault in faults) else Mismatch
+        raise refusal(
+            f"table {table} cannot be used as it is: {causes}. Run: ALTER TABLE {identifier(table)} {clauses};"
+        )
+
+
+def key_index(table: TableDescription, key: Collection[str]) -> UniqueIndex | None:
     """The unique index on exactly the source's key. `key` is in lower case."""
-    for index in table.unique_indexes:
-        if set(index.columns) == set(key) and not index.partial:
-            return index
-    has_primary = any(index.name == "PRIMARY" for index in table.unique_indexes)
-    columns = ", ".join(map(identifier, key))
-    raise Mismatch(
-        f"the messages for table {table.name} have the key ({', '.join(key)}), and the table has no such key. Set "
-        f"`key` on the route, or run: ALTER TABLE {identifier(table.name)} "
-        f"{'DROP PRIMARY KEY, ' * has_primary}ADD PRIMARY KEY ({columns});"
-    )
+    return next((index for index in table.unique_indexes if set(index.columns) == set(key) and not index.partial), None)
 
 
-def check_structure(table: TableDescription, key: Sequence[str], fed: Collection[str]) -> None:
-    """`fed` names the columns that messages write, in lower case."""
-    name = identifier(table.name)
+def engine_faults(table: TableDescription) -> Iterator[Fault]:
     if table.engine is None:
         raise CannotRun(f"{table.name} is a view. Route the topic to a table with `sink-table`.")
     if table.engine != "InnoDB":
-        raise CannotRun(
-            f"table {table.name} uses {table.engine}, which has no transactions, so a crash could lose changes. "
-            f"Run: ALTER TABLE {name} ENGINE=InnoDB;"
-        )
+        cause = f"it uses {table.engine}, which has no transactions, so a crash could lose changes"
+        yield Fault(cause, "ENGINE=InnoDB", stops=True)
+
+
+def index_faults(table: TableDescription, key: Mapping[str, str], fed: Collection[str]) -> Iterator[Fault]:
+    """`key` has each key column's definition by its name, and `fed` names all that messages write, in lower case."""
+    has_key, has_primary = key_index(table, key) is not None, False
     for index in table.unique_indexes:
         columns = [table.columns[column] for column in index.columns if column]
         numbered = any(column.auto_increment and column.name.lower() not in fed for column in columns)
-        if not numbered and (index.partial or not set(key) <= set(index.columns)):
-            plain = f", ADD INDEX {identifier(index.name)} ({', '.join(identifier(c.name) for c in columns)})"
-            mend = f"DROP INDEX {identifier(index.name)}" + plain * (bool(columns) and index.name != "PRIMARY")
-            raise CannotRun(
-                f"table {table.name} has the unique index {index.name} besides its key. Rows converge one by one, "
-                f"so two that swap a value would reject each other for ever. Run: ALTER TABLE {name} {mend};"
-            )
-
-
-def check_key_column(table: str, column: Column, exact_collation: str) -> None:
-    exact = (column.collation or "").endswith(("_0900_bin", "_nopad_bin"))
-    if column.family == "text" and column.base not in ("enum", "set", "uuid") and not (exact and column.base != "char"):
-        raise Mismatch(
-            f"key column {column.name} of table {table} is a {column.type} with the collation {column.collation}, "
-            "which takes keys that differ in case, accents or trailing spaces for one row. Run: "
-            f"ALTER TABLE {identifier(table)} MODIFY {identifier(column.name)} VARCHAR({(*column.numbers, 255)[0]}) "
-            f"CHARACTER SET utf8mb4 COLLATE {exact_collation} NOT NULL;"
+        if numbered or (not index.partial and set(key) <= set(index.columns)):
+            has_primary |= index.name == "PRIMARY"
+            continue
+        is_primary = index.name == "PRIMARY"
+        clause = "DROP PRIMARY KEY" if is_primary else f"DROP INDEX {identifier(index.name)}"
+        if len(columns) == len(index.columns) and not index.partial:
+            names = ", ".join(identifier(column.name) for column in columns)
+            clause += f", ADD INDEX {'' if is_primary else identifier(index.name) + ' '}({names})"
+        cause = (
+            f"it has the unique index {index.name} besides the source's key, and since rows converge one by one, two "
+            "that swap a value would reject each other for ever"
+        )
+        yield Fault(cause, clause, stops=has_key)
+    if not has_key:
+        additions = "".join(f"ADD COLUMN {text}, " for name, text in key.items() if name not in table.columns)
+        yield Fault(
+            f"the messages have the key ({', '.join(key)}), and it has no such key (to use another, set `key` or "
+            "`rename-columns` on the route)",
+            f"{additions}ADD {'UNIQUE' if has_primary else 'PRIMARY'} KEY ({', '.join(map(identifier, key))})",
         )
 
 
-def check_unfed_columns(table: TableDescription, fed: Collection[str]) -> None:
+def collation_fault(column: Column, exact_collation: str) -> Fault | None:
+    """For a key column."""
+    exact = (column.collation or "").endswith(("_0900_bin", "_nopad_bin")) and column.base == "varchar"
+    if exact or not column.base.endswith(("char", "text")):
+        return None
+    return Fault(
+        f"key column {column.name} is a {column.type} with the collation {column.collation}, which takes keys that "
+        "differ in case, accents or trailing spaces for one row",
+        f"MODIFY {identifier(column.name)} VARCHAR({(*column.numbers, 255)[0]}) "
+        f"CHARACTER SET utf8mb4 COLLATE {exact_collation} NOT NULL",
+    )
+
+
+def unfed_faults(table: TableDescription, fed: Collection[str]) -> Iterator[Fault]:
     for name, column in table.columns.items():
         if column.required and name not in fed:
-            raise Mismatch(
-                f"column {column.name} of table {table.name} is NOT NULL with no default, and the messages do not "
-                f"have it. Run: ALTER TABLE {identifier(table.name)} MODIFY {identifier(column.name)} {column.type};"
+            collation = f" COLLATE {column.collation}" * bool(column.collation)
+            yield Fault(
+                f"column {column.name} is NOT NULL with no default, and the messages do not have it",
+                f"MODIFY {identifier(column.name)} {column.type}{collation} NULL",
             )

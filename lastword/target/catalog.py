@@ -73,8 +73,10 @@ class Column:
 
 def planned_column(name: str, sql_type: str) -> Column:
     """A column that does not exist yet, as the catalog will describe it."""
-    word, rest = re.match(r"(\w*)(.*)", sql_type.strip(), re.DOTALL).groups()  # type: ignore[union-attr]
-    return Column(name, _SYNONYMS.get(word.lower(), word.lower()) + (rest if "'" in rest else rest.lower()))
+    word, rest = re.match(r"(\w*)(.*)", sql_type.strip().lower(), re.DOTALL).groups()  # type: ignore[union-attr]
+    collation = re.search(r" collate (\w+)", rest)
+    described = _SYNONYMS.get(word, word) + re.split(" character set | collate ", rest)[0]
+    return Column(name, described, collation[1] if collation else None)
 
 
 @dataclass

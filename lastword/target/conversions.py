@@ -1,6 +1,5 @@
 """From a message's value to the one that a given column stores exactly, or to an error that says why not."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -12,12 +11,9 @@ import msgspec
 from lastword.model import values
 from lastword.model.values import Unfit, ValueType
 from lastword.target.catalog import Column
+from lastword.target.json_numbers import exact_json, fits_64_bits
 
 Step = Callable[[Any], Any]
-
-_DAYS_IN_400_YEARS = 146_097
-# A double keeps 15 digits for sure. Anything longer, or with an exponent, needs a closer look.
-_LONG_NUMBER = re.compile(r"[\d.]{16}|\d[eE][+-]?\d{3}")
 
 
 @dataclass(frozen=True)
@@ -26,6 +22,13 @@ class Conversion:
     wire: Any
     #: Applied in turn to a value that is not null. They raise ValueError or ArithmeticError.
     steps: tuple[Step, ...]
+
+    def apply(self, value: Any) -> Any:
+        """For one parsed value that is not null. Rows go through `RowReader`, which is faster."""
+        value = msgspec.convert(value, self.wire)
+        for step in self.steps:
+            value = step(value)
+        return value
 
 
 def conversion(kind: ValueType | None, column: Column, from_mysql: bool, plain_values: bool) -> Conversion:
@@ -73,10 +76,11 @@ def _for_column(kind: ValueType | None, column: Column) -> list[Step | None]:
             exact = kind and kind.family == column.family and min(kind.scale or 0, 6) <= column.scale
             check = None if exact or column.scale == 6 else _within_second_digits(column.scale)
             return [check, values.clock_text if column.base == "time" else None]
-        case "float":
-            return [None if kind and kind.family == "float" and kind.size == 32 else _exactly_float32]
+        case "float" | "double":
+            narrow = column.base == "float" and not (kind and kind.family == "float" and kind.size == 32)
+            return [_exactly_float32 if narrow else None, _within_decimals(column) if column.numbers[1:] else None]
         case "json":
-            return [_exact_json]
+            return [exact_json]
         case "year":
             return [_require(lambda year: year == 0 or year > 1900, "a YEAR holds 1901 to 2155")]
         case "char":
@@ -108,9 +112,18 @@ def _within_second_digits(digits: int) -> Step:
     )
 
 
+def _within_decimals(column: Column) -> Step:
+    digits = column.numbers[1]
+    stored = values.as_float32 if column.base == "float" else float
+    return _require(
+        lambda number: stored(round(number, digits)) == number,
+        f"the column keeps {digits} digits after the point and would round the rest",
+    )
+
+
 def _whole(number: Decimal) -> int:
-    if number != int(number):
-        raise Unfit("the column holds whole numbers")
+    if not fits_64_bits(number) or number != int(number):
+        raise Unfit("the column holds whole numbers of up to 64 bits")
     return int(number)
 
 
@@ -125,50 +138,18 @@ def _exactly_float32(number: float) -> float:
     return narrowed
 
 
-def _exact_number(text: str) -> None:
-    number = Decimal(text)
-    if (number != Decimal(repr(float(text)))) and not (text.lstrip("-").isdigit() and -(2**63) <= number < 2**64):
-        raise Unfit("MySQL's JSON would round a number in it")
-
-
-def _exact_json(text: str) -> str:
-    if _LONG_NUMBER.search(text):
-        for token in re.findall(r'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*', text):
-            if token[0] != '"':
-                _exact_number(token)
-    return text
-
-
 def _as_text(kind: ValueType) -> Step:
     """A text column takes even what MySQL's own types cannot: infinities, far dates, long decimals."""
+    if kind.family in ("date", "time", "datetime"):
+        return lambda raw: values.temporal_text(raw, kind)
 
     def convert(raw: Any) -> str:
-        if isinstance(raw, str) and kind.family in ("float", "date", "time", "datetime"):
-            return raw
-        if kind.family in ("date", "datetime"):
-            return _any_moment(raw, kind)
-        if kind.family == "time" and kind.scale == 9:
-            return values.clock_text(timedelta(0, 0, raw // 1000)) + f"{raw % 1000:03}"
         value = kind.convert(raw) if kind.convert and kind.family != "float" else raw
-        if isinstance(value, timedelta):
-            return values.clock_text(value)
-        return format(value, "f") if isinstance(value, Decimal) else str(value).lower()
+        if isinstance(value, bool):
+            return str(value).lower()
+        return format(value, "f") if isinstance(value, Decimal) else str(value)
 
     return convert
-
-
-def _any_moment(count: int, kind: ValueType) -> str:
-    digits = kind.scale or 0
-    if abs(count) >= (2**63 - 10**11 if kind.family == "datetime" else 2**31 - 10**7):
-        return "infinity" if count > 0 else "-infinity"
-    days, rest = (count, 0) if kind.family == "date" else divmod(count, 86_400 * 10**digits)
-    cycles, days = divmod(days, _DAYS_IN_400_YEARS)
-    day = values.day(days)
-    text = f"{day.year + 400 * cycles:04}-{day:%m-%d}"
-    if kind.family == "date":
-        return text
-    seconds, fraction = divmod(rest, 10**digits)
-    return f"{text} {values.clock_text(timedelta(0, seconds))[:8]}.{fraction:0{digits}}"
 
 
 def _by_column(column: Column, plain: bool) -> tuple[Any, Step | None]:

@@ -61,6 +61,8 @@ class ShardMarks(msgspec.Struct):
     #: The streamed version with the highest position, and the version with the latest time. In one log they agree.
     furthest: bytes
     latest: bytes
+    #: What `prune` has left in place of the tombstones that it removed.
+    horizon: bytes
 
 
 class Shards:
@@ -73,7 +75,7 @@ class Shards:
     def read(self, shards: Iterable[int] = range(SHARDS), lock: bool = False) -> list[ShardMarks]:
         """Locks are taken in key order, so writers cannot deadlock on them."""
         found = self._session.query(
-            f"SELECT shard, revision, floor, furthest, latest FROM _lastword_shards {self._among(shards)} "
+            f"SELECT shard, revision, floor, furthest, latest, horizon FROM _lastword_shards {self._among(shards)} "
             f"ORDER BY shard{' FOR UPDATE' * lock}"
         )
         return [ShardMarks(*row) for row in found]

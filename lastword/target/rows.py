@@ -14,6 +14,7 @@ from lastword.model.values import Unfit, dump_json
 from lastword.target import literals
 from lastword.target.catalog import Column
 from lastword.target.conversions import Ambiguous, Conversion, Step
+from lastword.target.sql_types import MAX_DECIMAL_DIGITS
 
 _astuple = msgspec.structs.astuple
 _VALUE_ERRORS = (ValueError, ArithmeticError, TypeError)
@@ -30,6 +31,13 @@ class Mapped:
     column: Column
     conversion: Conversion
 
+    @property
+    def wire(self) -> Any:
+        """MySQL takes a NULL for some NOT NULL columns as a request to make a value up, so none is let through."""
+        wire, column = self.conversion.wire, self.column
+        makes_one_up = not column.nullable and (column.auto_increment or column.base == "timestamp")
+        return wire if wire is Any or makes_one_up else wire | None
+
     def convert(self, value: Any) -> Any:
         try:
             for step in self.conversion.steps:
@@ -43,6 +51,8 @@ class Mapped:
         if isinstance(error, Ambiguous):
             return BadRecord(f"{where}: {error} under `columns` on the topic's route")
         cause = str(error) if isinstance(error, Unfit) else "the value is out of range, or not of that type"
+        if self.column.family in ("binary", "geometry"):
+            return BadRecord(f"{where}: {cause}. Make the column LONGBLOB, or declare its type under `columns`")
         return BadRecord(f"{where}: {cause}. Widen the column, or make it LONGTEXT, which takes any value")
 
 
@@ -53,10 +63,9 @@ class RowReader:
         """`null_so_far` are members that have no column yet, because no value has shown their type."""
         self.mapped = mapped
         self.columns = tuple(one.column.name for one in mapped)
-        members = [one.member for one in mapped] + [*skipped, *null_so_far]
+        self.members = members = [one.member for one in mapped] + [*skipped, *null_so_far]
         names = [f"m{number}" for number in range(len(members))]
-        wires = [Any if one.conversion.wire is Any else one.conversion.wire | None for one in mapped]
-        fields: list[Any] = [*zip(names, wires, strict=False)]
+        fields: list[Any] = [(name, one.wire) for name, one in zip(names, mapped, strict=False)]
         fields += [(name, msgspec.Raw, _NULL) for name in names[len(mapped) :][: len(skipped)]]
         fields += [(name, None, None) for name in names[len(fields) :]]
         rename = dict(zip(names, members, strict=True))
@@ -86,6 +95,17 @@ class RowReader:
             raise self.mapped[at].refusal(error) from None
         return values
 
+    def read_or_refuse(self, row: bytes, unavailable: tuple[str, ...] = ()) -> list[Any]:
+        """For a row that is known to have this reader's members. Raises only BadRecord."""
+        try:
+            return self.read(row, unavailable)
+        except msgspec.DecodeError as error:
+            raise BadRecord(f"the row does not match its column types: {error}") from None
+        except UnicodeDecodeError:
+            raise BadRecord("the row is not valid UTF-8") from None
+        except (RecursionError, ArithmeticError):
+            raise BadRecord("the row is nested too deeply, or holds a number out of all range") from None
+
     @staticmethod
     def _renaming_decoder(fields: list[Any], names: dict[str, str]) -> Any:
         struct = msgspec.defstruct("Row", fields, forbid_unknown_fields=True)
@@ -102,6 +122,7 @@ class KeyReader:
             self._reader(part, names.index(part.member)) if isinstance(part, Mapped) else _constant(part)
             for part in parts
         ]
+        self.mapped = [part for part in parts if isinstance(part, Mapped)]
         only = parts[0]
         #: Whether an integer key is already the table's key.
         self.keeps_integers = (
@@ -129,19 +150,24 @@ class KeyReader:
                 raise BadRecord(f"key column {part.member} has a value of the wrong type: {error}") from None
             if isinstance(value, str | bytes) and limit and len(value) > limit:
                 raise BadRecord(f"key column {part.member} is longer than its {part.column.type}. Widen the column")
-            return _one_spelling(value)
+            if isinstance(value, Decimal) and value and abs(value.adjusted()) > MAX_DECIMAL_DIGITS:
+                raise BadRecord(f"key column {part.member} holds a number that no DECIMAL can")
+            return int(value) if part.column.family == "bit" else _one_spelling(value)
 
         return read
 
 
 def _one_spelling(value: Any) -> Any:
+    """Keys reach MySQL inside JSON, where only a signed 64-bit integer is safe. Other numbers go as text."""
     match value:
-        case bool():
-            return int(value)
         case bytes():
             return value.hex()
+        case int() | Decimal() if value == int(value):
+            return int(value) if -(2**63) <= value < 2**63 else str(int(value))
         case Decimal():
-            return int(value) if value == int(value) else format(value, "f").rstrip("0")
+            return format(value, "f").rstrip("0")
+        case float():
+            return repr(value + 0.0)  # -0.0 is the same key as 0.0
         case date():
             return str(value)
     return value

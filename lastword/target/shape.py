@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +10,7 @@ from lastword.config import Destination
 from lastword.config.routing import identifier_fault
 from lastword.errors import BadRecord
 from lastword.model.layout import Field, Layout
-from lastword.model.values import UUID, ValueType, load_json, value_type
+from lastword.model.values import UUID, ValueType, exact_decimal, load_json, value_type
 from lastword.target.adoption import Mismatch
 
 MAX_COLUMNS = 1000
@@ -77,11 +77,21 @@ def shape_of(destination: Destination, layout: Layout, sample: Mapping[str, Any]
             raise BadRecord(f"column {name[:80]!r} cannot be made: {fault}. Use `rename-columns` on the topic's route")
         if sink_type and not _SQL_TYPE.fullmatch(sink_type):
             raise Mismatch(f"the `sink-type` of column {member} must be a MySQL type such as DECIMAL(12,2).")
-        field = route.declared(member) or fields.get(member)
+        declared = route.declared(member)
+        field = declared or fields.get(member)
         try:
-            return Wanted(member, name, field, value_type(field) if field else None, sink_type, samples.get(member))
+            kind = value_type(field) if field else None
         except ValueError as error:
             raise BadRecord(f"the schema of column {member} is not valid: {error}") from None
+        if kind and kind.family == "decimal" and declared and layout.plain_values and member not in fields:
+            kind = replace(kind, wire=Any, convert=exact_decimal)  # here a string is digits, never base64
+        return Wanted(member, name, field, kind, sink_type, samples.get(member))
+
+    if hidden := [name for name in layout.key if name in route.exclude_columns]:
+        raise Mismatch(
+            f"the route of topic {destination.topic} excludes {', '.join(hidden)}, which is part of its key. "
+            "Name another key with `key: [...]` on the route, or copy the column."
+        )
 
     copied = [name for name in members if name not in (*layout.key, *layout.ignored) and route.copies(name)]
     shape = Shape(
@@ -102,7 +112,7 @@ def shape_of(destination: Destination, layout: Layout, sample: Mapping[str, Any]
 
 def guessed_type(sample: Any) -> ValueType | None:
     """What a JSON value is, taken at its word. A fraction becomes a decimal, which unlike a double is exact."""
-    if isinstance(sample, Decimal):
+    if isinstance(sample, Decimal) or (isinstance(sample, int) and not -(2**63) <= sample < 2**63):
         return ValueType("decimal", Any, scale=None)
     names = {bool: "boolean", int: "int64", str: "string", list: "array", dict: "struct"}
     return value_type(Field(names[type(sample)])) if type(sample) in names else None

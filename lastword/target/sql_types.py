@@ -4,6 +4,7 @@ from lastword.model.values import ValueType
 from lastword.target.catalog import Column
 
 MAX_DECIMAL_DIGITS, MAX_DECIMAL_SCALE, MAX_SECOND_DIGITS = 65, 30, 6
+MAX_VARCHAR = 16_383
 _INT_NAMES = {8: "TINYINT", 16: "SMALLINT", 32: "INT", 64: "BIGINT"}
 # Debezium sends each of MySQL's integer types in the next larger Java type, so this many bits may be the source's own.
 _NARROWEST_MYSQL_INT = {8: 8, 16: 8, 32: 17, 64: 33}
@@ -62,15 +63,17 @@ def widened(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
     """None if `column` will do; else the type that holds both its values and the source's."""
     source, target = kind.family, column.family
     if target == "text" and (source not in ("binary", "geometry")):
-        return None
-    if source == "text" and target == "binary":
-        raise Incompatible
+        length = (kind.length or kind.size) if source == "text" else 0
+        is_short = column.base.endswith("char") and (*column.numbers, 1)[0] < length <= MAX_VARCHAR
+        return f"VARCHAR({length})" if is_short else None
     if target in _ALSO_HELD_BY.get(source, ()):
         return None
     if {source, target} <= {"int", "decimal"}:
         return _wider_number(kind, column, from_mysql)
     if source == "int" and target == "float" and kind.size <= (32 if column.base == "double" else 16):
         return None
+    if source == "float" and target == "int" and column.int_bits <= 32:
+        return "DOUBLE"
     if source == "datetime" and target == "date":
         return sql_type(kind, None, "")
     if source != target:
@@ -80,9 +83,12 @@ def widened(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
 
 def _wider_of_same_family(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
     match kind.family:
-        case "float" if column.numbers or (kind.size == 64 and column.base == "float" and not from_mysql):
+        case "float" if column.numbers[1:]:
+            # MySQL's FLOAT(M,D) and DOUBLE(M,D) both arrive as doubles.
+            return None if from_mysql else "DOUBLE"
+        case "float" if kind.size == 64 and column.base == "float":
             return "DOUBLE"
-        case "bit" if column.numbers[0] < kind.size:
+        case "bit" if (*column.numbers, 1)[0] < kind.size:
             return f"BIT({kind.size})"
         case "time" | "datetime":
             needed = min(kind.scale or 0, MAX_SECOND_DIGITS)
@@ -96,24 +102,18 @@ def _wider_of_same_family(kind: ValueType, column: Column, from_mysql: bool) -> 
 
 
 def _wider_number(kind: ValueType, column: Column, from_mysql: bool) -> str | None:
+    whole, scale = _digits(kind)
     if column.family == "int":
-        if kind.family == "int":
-            bits = column.int_bits + column.unsigned
-            least = _NARROWEST_MYSQL_INT[kind.size] if from_mysql else kind.size
-            if column.base == "year" or (bits >= least + kind.unsigned and (from_mysql or not column.unsigned)):
-                return None
-            if bits <= 64 and not kind.unsigned:
-                return _INT_NAMES[min(size for size in _INT_NAMES if size >= max(bits, kind.size))]
-        elif from_mysql and column.unsigned and column.int_bits == 64 and (kind.size, kind.scale) == (20, 0):
+        if _holds_integers(kind, column, from_mysql):
             return None
+        bits = column.int_bits + column.unsigned
+        if kind.family == "int" and bits <= 64 and not kind.unsigned:
+            return _INT_NAMES[min(size for size in _INT_NAMES if size >= max(bits, kind.size))]
         held = len(str(2 ** (column.int_bits - 1 + column.unsigned))), 0
     else:
         held = (column.numbers or (10,))[0] - column.scale, column.scale
-        if kind.scale is None:
-            return None
-    whole, scale = _digits(kind)
-    if kind.family == "decimal" and not kind.size:
-        whole = held[0]
+        if kind.family == "decimal" and not kind.size and kind.scale is not None:
+            whole = held[0]  # the schema gives a scale and no precision
     wider = _decimal(max(whole, held[0]), max(scale, held[1]))
     if column.family == "decimal" and wider == _decimal(*held):
         return None
@@ -121,3 +121,18 @@ def _wider_number(kind: ValueType, column: Column, from_mysql: bool) -> str | No
         # More digits after the point would cost the stored values theirs before it. Each value is checked instead.
         return None
     return wider
+
+
+def _holds_integers(kind: ValueType, column: Column, from_mysql: bool) -> bool:
+    is_uint64 = column.unsigned and column.int_bits == 64
+    if kind.family == "decimal":
+        # With `bigint.unsigned.handling.mode=precise`; older connectors give no precision.
+        if from_mysql and is_uint64 and kind.size in (0, 20) and kind.scale == 0:
+            return True
+        fits = 0 < kind.size < len(str(2 ** (column.int_bits - 1)))
+        return fits and kind.scale == 0 and not column.unsigned
+    if kind.unsigned:
+        return is_uint64
+    if from_mysql:
+        return column.base == "year" or column.int_bits + column.unsigned >= _NARROWEST_MYSQL_INT[kind.size]
+    return column.base == "year" or (column.int_bits >= kind.size and not column.unsigned)

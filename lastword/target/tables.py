@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,7 +18,7 @@ from lastword.target import adoption, bookkeeping
 from lastword.target.adoption import Mismatch
 from lastword.target.catalog import Column, TableDescription, describe
 from lastword.target.conversions import conversion
-from lastword.target.ddl import VERSION_COLUMN, Plan, table_id_of, version_column
+from lastword.target.ddl import VERSION_COLUMN, Fitting, Plan, for_truncate, outgrows_guess, table_id_of, version_column
 from lastword.target.literals import identifier
 from lastword.target.registry import Entry, Shards, find_entry, new_entry, save_entry
 from lastword.target.rows import KeyReader, Mapped, RowReader
@@ -57,9 +57,14 @@ class Table:
             return (layout,)
         columns, renames = self.description.columns if self.description else {}, destination.route.rename_columns
         sample = _sample(change.row)
-        untyped = (name for name, value in sample.items() if value is None)
-        homeless = frozenset(name for name in untyped if renames.get(name, name).lower() not in columns)
-        return layout, frozenset(sample), homeless
+        homeless, outgrown = set(), set()
+        for name, value in sample.items():
+            column = columns.get(renames.get(name, name).lower())
+            if column is None and value is None:
+                homeless.add(name)
+            elif column and outgrows_guess(value, column):
+                outgrown.add(name)
+        return layout, frozenset(sample), frozenset(homeless), frozenset(outgrown)
 
     def bound(self, destination: Destination, change: Change) -> Binding | None:
         found = self.bindings.get(self.signature(destination, change))
@@ -137,18 +142,6 @@ class Tables:
             return []
         return sorted(filter(source.subscribes_to, known))
 
-    def check(self, destination: Destination, change: Change) -> list[str]:
-        """The DDL that `bind` would run. Changes nothing, and raises what `bind` or the binding would."""
-        table = self._look_up(destination.table)
-        description = table.description if table else describe(self._session, destination.table)
-        try:
-            entry = table.entry if table else new_entry(destination.table)
-            return self._statements(_shape(destination, change), description, entry)
-        except Mismatch as refusal:
-            if table is None or not table.entry.source_columns:
-                raise
-            raise BadRecord(str(refusal).removesuffix(".")) from None
-
     def _look_up(self, name: str) -> Table | None:
         description = describe(self._session, name)
         table_id = table_id_of(description)
@@ -170,7 +163,10 @@ class Tables:
             entry, statements = self._identify(name, description)
             known = msgspec.json.encode(entry, order="deterministic")
             self._check_merge(destination, entry)
-            statements += self._statements(shape, description, entry)
+            if shape:
+                statements += self._fitting(shape, description, entry).statements
+            elif description:
+                statements += for_truncate(description, entry.id, destination.route.soft_delete)
             if statements:
                 bookkeeping.run_ddl(session, statements)
                 description = describe(session, name)
@@ -206,17 +202,15 @@ class Tables:
                 "truncate would hide its older rows. Merge them into a new table, with a `shard-column` on the route."
             )
 
-    def _statements(self, shape: Shape | None, description: TableDescription | None, entry: Entry) -> list[str]:
-        if shape is None:
-            if description is None or table_id_of(description):
-                return []
-            adoption.check_structure(description, (), ())
-            return [f"ALTER TABLE {identifier(description.name)} ADD COLUMN {version_column(entry.id)}"]
-        definitions = ""
-        if description and description.engine:
-            definitions = self._session.query(f"SHOW CREATE TABLE {identifier(description.name)}")[0][1]
+    def _fitting(
+        self, shape: Shape, description: TableDescription | None, entry: Entry, planned: Sequence[str] = ()
+    ) -> Fitting:
+        """`planned` are statements that `description` reflects, though they have not run."""
+        definitions = list(planned)
+        if description and description.engine and not any(one.startswith("CREATE") for one in planned):
+            definitions.insert(0, self._session.query(f"SHOW CREATE TABLE {identifier(description.name)}")[0][1])
         plan = Plan(shape, self._session.is_mariadb, entry.id)
-        return plan.statements(description, entry.source_columns, definitions)
+        return plan.fitting(description, entry.source_columns, "\n".join(definitions))
 
     @contextmanager
     def _exclusively(self, name: str) -> Iterator[None]:
@@ -243,6 +237,7 @@ def _binding(shape: Shape, table: Table) -> Binding:
         )
 
     index = adoption.key_index(description, [name.lower() for name in shape.key_names])
+    assert index is not None
     key = {wanted.name.lower(): mapped(wanted) for wanted in shape.key}
     present = [wanted for wanted in shape.others if wanted.name.lower() in columns]
     generated = [wanted.member for wanted in present if columns[wanted.name.lower()].generated]

@@ -1,0 +1,55 @@
+"""`lastword check`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lastword.cli.options import COULD_NOT_RUN, DIFFERS, AsJson, PipelineFile, say
+
+if TYPE_CHECKING:
+    from lastword.job.check import Report
+
+Sample = Annotated[int, typer.Option(min=1, metavar="N", help="How many of each topic's newest records to try.")]
+OnlySql = Annotated[bool, typer.Option("--sql", help="Print only the DDL, for a DBA. The rest goes to standard error.")]
+
+_CAUSES_SHOWN = 5
+
+
+def check(file: PipelineFile, sample: Sample = 500, only_sql: OnlySql = False, as_json: AsJson = False) -> None:
+    """Try the pipeline without changing anything: connections, grants, topics and tables. Prints the DDL it needs."""
+    import msgspec
+
+    from lastword.config import load_pipeline
+    from lastword.job.check import check_pipeline
+
+    report = check_pipeline(load_pipeline(file), sample)
+    if as_json:
+        print(msgspec.json.encode(report).decode())
+    else:
+        if report.ddl and not only_sql:
+            print("The job would run:\n")
+        print("".join(f"{statement};\n\n" for statement in report.ddl), end="")
+        (say if only_sql else print)("\n".join(_findings(report)))
+    if report.problems:
+        raise typer.Exit(COULD_NOT_RUN)
+    if any(topic.dead_letters for topic in report.topics):
+        raise typer.Exit(DIFFERS)
+
+
+def _findings(report: "Report") -> Iterator[str]:
+    if report.server:
+        yield f"Server: {report.server}"
+    for topic in report.topics:
+        yield f"{topic.topic}{f' -> {topic.table}' if topic.table else ''}: {topic.sampled:,} records tried"
+        for cause, count in topic.dead_letters.most_common(_CAUSES_SHOWN):
+            yield f"  {count:,} would be dead letters: {cause}"
+        if (others := len(topic.dead_letters) - _CAUSES_SHOWN) > 0:
+            yield f"  and {others:,} other causes, which --json lists"
+    yield from (f"Warning: {warning}" for warning in report.warnings)
+    yield from (f"Problem: {problem}" for problem in report.problems)
+    yield "The job would not run." if report.problems else "The job can run."
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(check)
