@@ -1,0 +1,63 @@
+"""What becomes of a record that a converged source cannot read. It is never just dropped."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from lastword.errors import CannotRun
+from lastword.model.record import DeadLetter, Record
+from lastword.source import Source
+from lastword.sql.spec import SourceSpec
+from lastword.target.dead_letters import store_dead_letters
+from lastword.target.session import Session
+
+
+def set_aside(spec: SourceSpec, source: Source, session: Session, letters: Sequence[DeadLetter], whole: bool) -> None:
+    """`whole` says that the letters hold their original records."""
+    if not letters:
+        return
+    if spec.dead_letters:
+        originals = {} if whole else source.fetch([_address(letter.record) for letter in letters])
+        for letter in letters:
+            _write(Path(spec.dead_letters), originals.get(_address(letter.record), letter.record), letter.cause)
+    if spec.guarded:
+        # Without the records' contents, which the query may be there to keep out of this database.
+        bare = [DeadLetter(Record(*_address(one.record), None, None), one.table, one.cause) for one in letters]
+        store_dead_letters(session, spec.pipeline.job.name, spec.name, bare)
+    elif not spec.dead_letters:
+        topic, partition, offset = _address(letters[0].record)
+        raise CannotRun(
+            f"table {spec.table} cannot read offset {offset} of partition {partition} of {topic}: {letters[0].cause}. "
+            "The job has stopped, and nothing is lost. To set such records aside and go on, add the option "
+            "'dead-letters.path' = 'FOLDER' to the table."
+        )
+
+
+def _address(record: Record) -> tuple[str, int, int]:
+    return record.topic, record.partition, record.offset
+
+
+def _write(folder: Path, record: Record, cause: str) -> None:
+    """A file for each record, so that reading it again changes nothing. Joined, the files are a file of records."""
+    line: dict[str, object] = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+    for name, content in (("key", record.key), ("value", record.value)):
+        try:
+            line[name] = None if content is None else content.decode()
+        except UnicodeDecodeError:
+            line[f"{name}-base64"] = base64.b64encode(content or b"").decode()
+    line["headers"] = {name: value and value.decode(errors="replace") for name, value in record.headers}
+    digest = hashlib.sha256(msgspec.json.encode(line)).hexdigest()[:12]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / f"{record.partition}-{record.offset}-{digest}.jsonl").open("wb") as file:
+            file.write(msgspec.json.encode(line | {"cause": cause}) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise CannotRun(
+            f"cannot keep a dead letter in {folder}: {error.strerror}. Check 'dead-letters.path'."
+        ) from None

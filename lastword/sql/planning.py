@@ -1,0 +1,175 @@
+"""Turns INSERT and SELECT statements into one job's graph, with our streams in place of the stand-ins."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from pyflink.datastream import DataStream, StreamExecutionEnvironment
+from pyflink.java_gateway import get_gateway
+from pyflink.table import StreamTableEnvironment
+from pyflink.util.java_utils import get_field_value
+
+from lastword.config import Pipeline, Router
+from lastword.errors import CannotRun
+from lastword.job.preflight import preflight
+from lastword.model.change import Change
+from lastword.sql import sink as guarded
+from lastword.sql.catalog import Catalog
+from lastword.sql.rowwise import Rowwise, analyse, kind_of, plan_text
+from lastword.sql.source import changelog, claim_uids, converged_stream
+from lastword.sql.spec import SourceSpec
+from lastword.sql.survey import Surveyed, survey_source, unknown_columns
+from lastword.sql.tables import SinkTable, SourceTable
+from lastword.target import bookkeeping
+from lastword.target.rehearsal import Rehearsal
+from lastword.target.session import Session
+
+
+@dataclass
+class Planned:
+    #: Every converged source, with the pipeline that writes it if a guarded sink does.
+    specs: list[SourceSpec] = field(default_factory=list)
+    #: The identity of each topic that they read.
+    topics: dict[str, str] = field(default_factory=dict)
+    explanations: list[str] = field(default_factory=list)
+
+
+class Planner:
+    """Leaves the graph in `env`, ready to execute. A planner that is not to `connect` can only explain."""
+
+    def __init__(
+        self,
+        env: StreamExecutionEnvironment,
+        tables: StreamTableEnvironment,
+        catalog: Catalog,
+        name: str,
+        connect: bool,
+        protect: Callable[[Pipeline], Pipeline],
+        say: Callable[[str], None],
+    ) -> None:
+        self._env, self._tables, self._catalog = env, tables, catalog
+        self._name, self._connect, self._protect, self._say = name, connect, protect, say
+        self._journaled = False
+        self.planned = Planned()
+        get_field_value(env._j_stream_execution_environment, "transformations").retainAll([])
+
+    def insert(self, parse: Callable[[], Sequence[Any]]) -> None:
+        """`parse` gives the statements' operations, as the catalog is when it is called."""
+        inserts = parse()
+        plans = [insert.getChild().getCalciteTree() for insert in inserts]
+        sinks = list(map(self._guarded_sink, inserts))
+        queries = [(analyse(plan, self._catalog, sink), sink) for plan, sink in zip(plans, sinks, strict=True) if sink]
+        self._journaled = self._may_be_endless(plans)
+        for query, sink in queries:
+            self._write_guarded(query, sink)
+        if ordinary := [plan for plan, sink in zip(plans, sinks, strict=True) if not sink]:
+            with self._sources_of(ordinary):
+                operations = [insert for insert, sink in zip(parse(), sinks, strict=True) if not sink]
+                if self._connect:
+                    self._tables._j_tenv.attachAsDataStream(operations)
+                else:
+                    self._explain(operations)
+
+    def select(self, parse: Callable[[], Any], finish: Callable[[Any], Any]) -> Any:
+        """`finish` makes a Table of the query's plan. Returns Flink's iterator over its changelog."""
+        with self._sources_of([parse().getCalciteTree()]):
+            table = finish(parse().getCalciteTree())
+            if self._connect:
+                return self._tables.to_changelog_stream(table)._j_data_stream.collectAsync()
+            self._explain([table._j_table.getQueryOperation()])
+            return None
+
+    def is_bounded(self) -> bool:
+        added = get_field_value(self._env._j_stream_execution_environment, "transformations")
+        steps = (step for last in added for step in last.getTransitivePredecessors())
+        sources = (step for step in steps if kind_of(step) in ("SourceTransformation", "LegacySourceTransformation"))
+        return all(source.getBoundedness().name() == "BOUNDED" for source in sources)
+
+    def _explain(self, operations: list[Any]) -> None:
+        gateway = get_gateway()
+        details = gateway.new_array(gateway.jvm.org.apache.flink.table.api.ExplainDetail, 0)
+        explained = self._tables._j_tenv.explainInternal(operations, details)
+        self.planned.explanations.append(explained.rpartition("== Optimized Execution Plan ==")[2].strip())
+
+    def _guarded_sink(self, insert: Any) -> SinkTable | None:
+        entry = self._catalog.entries.get(insert.getContextResolvedTable().getIdentifier().asSerializableString())
+        if entry and insert.isOverwrite():
+            raise CannotRun(f"table {entry.table.name} is guarded, and cannot be overwritten. Use INSERT INTO.")
+        return entry.table if entry and isinstance(entry.table, SinkTable) else None
+
+    def _may_be_endless(self, plans: list[Any]) -> bool:
+        scans = [line for plan in plans for line in plan_text(plan).splitlines() if "TableScan(" in line]
+        found = (self._catalog.sources_in(scan) for scan in scans)
+        return not all(of and isinstance(of[0].table, SourceTable) and of[0].table.bounded for of in found)
+
+    def _sources_of(self, plans: list[Any]) -> ExitStack:
+        with ExitStack() as filled:
+            for entry in self._catalog.sources_in("".join(map(plan_text, plans))):
+                assert isinstance(entry.table, SourceTable)
+                surveyed = self._survey(entry.table)
+                spec = self._spec(surveyed, surveyed.pipeline, guarded=False)
+                self.planned.specs.append(spec)
+                stream = self._owned(converged_stream(self._env, spec, surveyed.survey), "source")
+                filled.enter_context(self._catalog.filled(entry, changelog(self._tables, stream, entry.table)))
+            return filled.pop_all()
+
+    def _write_guarded(self, query: Rowwise, sink: SinkTable) -> None:
+        surveyed = self._survey(query.source)
+        route = msgspec.structs.replace(query.source.route, sink_table=sink.table_name)
+        pipeline = msgspec.structs.replace(surveyed.pipeline, sink=sink.sink, routes=[route])
+        spec = self._spec(surveyed, pipeline, guarded=True)
+        writing = guarded.writing_spec(spec, query, sink, surveyed)
+        copies = guarded.is_copy(query, sink, surveyed)
+        self.planned.specs.append(writing)
+        how = "copied column by column" if copies else "computed row by row"
+        self.planned.explanations.append(f"GuardedSink({sink.name}), {how} from {query.source.name}")
+        if self._connect:
+            _check_target(writing, None if copies else sink)
+        if copies:
+            last = guarded.write_copy(self._env, writing, surveyed)
+        else:
+            rows = self._owned(converged_stream(self._env, spec, surveyed.survey), "source")
+            last = guarded.write_computed(self._env, self._tables, rows, writing, query, sink)
+        self._owned(last, "sink")
+
+    def _owned(self, stream: DataStream, role: str) -> DataStream:
+        claim_uids(stream, f"{role}-{len(self.planned.specs)}")
+        return stream
+
+    def _survey(self, table: SourceTable) -> Surveyed:
+        surveyed = survey_source(table, self._name, self._connect)
+        if unknown := unknown_columns(surveyed):
+            self._say(
+                f"The sampled messages of {surveyed.topic} have no column {', '.join(unknown)}: NULL until they do."
+            )
+        if not table.bounded:
+            self.planned.topics |= surveyed.survey.topics
+        return surveyed
+
+    def _spec(self, surveyed: Surveyed, pipeline: Pipeline, guarded: bool) -> SourceSpec:
+        table = surveyed.table
+        return SourceSpec(
+            self._protect(pipeline),
+            self._name + " (bounded)" * table.bounded,
+            table.bounded,
+            table=table.name,
+            topic=surveyed.topic,
+            columns=table.columns,
+            dead_letters=table.dead_letters,
+            guarded=guarded,
+            journaled=self._journaled,
+        )
+
+
+def _check_target(writing: SourceSpec, computed: SinkTable | None) -> None:
+    """A copy's columns come from the messages, and a computed table's from its declaration."""
+    pipeline = writing.pipeline
+    if computed is None:
+        preflight(pipeline)
+        return
+    with Session(pipeline.sink) as session:
+        bookkeeping.install(session)
+        example = Change(0, b"", b"{}", 0, 0, guarded.layout_of(computed, writing.topic))
+        Rehearsal(session, pipeline).bind(Router(pipeline).claim(writing.topic), example)

@@ -1,0 +1,102 @@
+"""Every script in sql/, live, on shuffled and repeated captures, killed in the middle."""
+
+import hmac
+import json
+import re
+from collections import defaultdict
+from contextlib import closing
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+from kafka import KafkaConsumer, TopicPartition
+
+from lastword.source.kafka import consumer_group
+from tests.support.commands import Running, create_topic, produce
+from tests.support.corpus import differences, expected_of, in_order, records_of
+
+SCRIPTS = sorted((Path(__file__).parents[2] / "sql").glob("*.sql"))
+OFTEN = ["-D", "execution.checkpointing.interval=2s", "-D", "execution.checkpointing.min-pause=0s"]
+
+
+def kept_orders(orders, key):
+    def zip_code(order):
+        code = json.loads(order["shipping"]) if isinstance(order["shipping"], str) else order["shipping"]
+        return code and "***" + code["zip"][-2:]
+
+    return sorted(
+        (
+            order["id"],
+            hmac.digest(key.encode(), str(order["customer_id"]).encode(), "sha256").hex(),
+            zip_code(order),
+            Decimal(order["total"]),
+            order["deliver_on"] and date.fromisoformat(order["deliver_on"]),
+            datetime.fromisoformat(order["updated_at"]),
+        )
+        for order in orders
+        if order["status"] != "returned"
+    )
+
+
+def customer_totals(orders):
+    totals = defaultdict(list)
+    for order in orders:
+        totals[order["customer_id"]].append(Decimal(order["total"]))
+    return sorted((customer, len(amounts), sum(amounts)) for customer, amounts in totals.items())
+
+
+def user_addresses(tables):
+    users = {user["id"]: user for user in tables["users"]["rows"]}
+    pairs = [(address, users[address["user_id"]]) for address in tables["addresses"]["rows"]]
+    return sorted((address["id"], user["name"], user["email"], address["city"]) for address, user in pairs)
+
+
+def has_checkpointed(kafka, job, topics):
+    """Offsets are committed when a checkpoint completes."""
+    settings = {"bootstrap_servers": kafka.bootstrap_servers, "enable_auto_commit": False}
+    with closing(KafkaConsumer(group_id=consumer_group(job), **settings)) as consumer:
+        ends = consumer.end_offsets([TopicPartition(topic, number) for topic in topics for number in range(2)])
+        return all((consumer.committed(partition) or 0) == end for partition, end in ends.items())
+
+
+def test_each_script_equals_its_query_over_the_final_tables(kafka, target, variables, tmp_path):
+    prefix = target.database
+    records = [
+        record | {"topic": f"{prefix}.{table}"}
+        for record in records_of("pg-churn") + records_of("mysql-cascade")
+        if (table := record["topic"].rpartition(".")[2]) != "shop"
+    ]
+    for topic in {record["topic"] for record in records}:
+        create_topic(kafka, topic, partitions=2)
+    for script in SCRIPTS:
+        for statement in re.findall(r"^--   (CREATE TABLE .*);", script.read_text(), re.MULTILINE):
+            target.query(statement)
+    orders = expected_of("pg-churn")["orders"]["rows"]
+    wanted = {
+        "kept_orders": kept_orders(orders, variables["LASTWORD_FINGERPRINT_KEY"]),
+        "customer_totals": customer_totals(orders),
+        "user_addresses": user_addresses(expected_of("mysql-cascade")),
+    }
+    assert len(SCRIPTS) == len(wanted) + 1 and len(wanted["kept_orders"]) < len(orders)
+    command = ["sql", *SCRIPTS, "--state-dir", tmp_path, "-D", "parallelism.default=1", *OFTEN]
+    environment = variables | {"KAFKA": kafka.bootstrap_servers, "TOPIC_PREFIX": prefix}
+    shuffled = in_order(records, "shuffled")
+
+    produce(kafka, shuffled[: len(shuffled) // 2])
+    with Running(*command, env=environment) as first:
+        # Flink's JDBC sink can keep a row that was written after the last checkpoint, as docs/sql.md says.
+        for script in SCRIPTS:
+            topics = [f"{prefix}.{table}" for table in re.findall(r"PREFIX\}\.(\w+)", script.read_text())]
+            first.until(lambda: has_checkpointed(kafka, script.stem, topics))  # noqa: B023
+        assert all(target.rows(table) not in ([], rows) for table, rows in wanted.items() if table != "user_addresses")
+
+    produce(kafka, shuffled[len(shuffled) // 2 :])
+    with Running(*command, env=environment) as second:
+        second.until(lambda: "Ctrl-C" in second.output())
+        for table, rows in wanted.items():
+            second.until(lambda: target.rows(table) == rows)  # noqa: B023
+        second.until(lambda: not differences(target, "pg-churn"))
+        assert second.interrupt() == 0, second.output()
+        assert second.output().count("Resumed") == second.output().count("The next run resumes") == len(SCRIPTS)
+    assert {table: target.rows(table) for table in wanted} == wanted
+    assert target.causes() == []
