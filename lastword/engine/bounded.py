@@ -42,14 +42,14 @@ class Watcher(Protocol):
 class BoundedJobs:
     flink: EmbeddedFlink
     watcher: Watcher
+    #: What the jobs' pipelines must be derived from: it holds no secret, only references that this Flink can look up.
+    pipeline: Pipeline
 
     def run(self, spec: JobSpec, scope: Scope, survey: Survey, part: Spans, done: int = 0) -> dict[str, Counts]:
         """Reads `part` of the scope's extent, and returns the counts by table."""
         if not size_of(part):
             return {}
         spec = replace(spec, spans=part, decoding="lastword.job.metering:MeteredDecoding")
-        if not isinstance(self.flink, ClusterFlink):
-            spec = replace(spec, pipeline=without_literal_secrets(spec.pipeline))
         if survey.file_index:
             chunks, checksum = survey.file_index
             chunks = [chunk for chunk in chunks if chunk.first_line in range(*part[LINES])]
@@ -81,7 +81,7 @@ class BoundedJobs:
             wait(self.flink, client, lambda: None, threading.Event())
         except KeyboardInterrupt:
             if isinstance(self.flink, ClusterFlink):
-                self.flink.jobmanager.call(f"/jobs/{client.get_job_id()}/yarn-cancel")
+                client.cancel().result()
             raise
 
 
@@ -96,9 +96,10 @@ def bounded_jobs(
         refuse_literal_secrets(pipeline)
         flink = ClusterFlink(jobmanager, settings, jar_groups(pipeline), modules=format_modules(pipeline))
     else:
+        pipeline = without_literal_secrets(pipeline)
         flink = EmbeddedFlink(settings, jar_groups(pipeline))
     with flink:
-        yield BoundedJobs(flink, watcher)
+        yield BoundedJobs(flink, watcher, pipeline)
         if not (jobmanager or flink.archive.exists):
             say("Saving a start-up cache. This happens once.")
             flink.archive.save()

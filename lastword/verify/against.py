@@ -14,6 +14,7 @@ from lastword.model.change import SHARDS, Key
 from lastword.model.fold import Folded
 from lastword.model.merge import State, deletion, is_deleted, merge, winner
 from lastword.model.version import DELETED
+from lastword.target.catalog import describe
 from lastword.target.session import Session
 from lastword.target.writes import Writes
 from lastword.verify.contents import table_key
@@ -74,7 +75,7 @@ class SourceComparison:
             sleep(wait_seconds)
             for start in range(0, len(held), CHUNK_ROWS):
                 confirmed = self._look_again(held[start : start + CHUNK_ROWS], report)
-                if repair and (extra := [one for one in confirmed if one.example.kind == "extra"]):
+                if repair and (extra := self._surely_gone([one for one in confirmed if one.example.kind == "extra"])):
                     report.repaired += self._session.transaction(lambda: self._remove(extra))
 
     def _suspects(self, report: TableReport) -> Iterator[_Suspect]:
@@ -120,6 +121,15 @@ class SourceComparison:
                 report.in_flight += 1
         return confirmed
 
+    def _surely_gone(self, extra: list[_Suspect]) -> list[_Suspect]:
+        """Not those that the source takes for one of its keys in another spelling, as with a CHAR's padding."""
+        if not extra or not self._source.among(
+            self._table, self._selected[: self._keys], [one.sought for one in extra]
+        ):
+            return extra
+        middle = len(extra) // 2
+        return self._surely_gone(extra[:middle]) + self._surely_gone(extra[middle:]) if middle else []
+
     def _remove(self, extra: list[_Suspect]) -> int:
         """Each leaves a tombstone just past its row's version: a replay cannot bring it back, and a new insert can."""
         view, destination = self._view, self._destination
@@ -160,6 +170,8 @@ def verify_against(
     """Every refusal about a table comes before the first is compared."""
     if repair and source.is_replica():
         raise CannotRun("the source is a replica, which may lack new rows that --repair would remove. Use the primary.")
+    # Heartbeats and schema changes have topics too, with shorter names and no table.
+    destinations = [one for one in destinations if one.topic.count(".") > 1 or describe(session, one.table)]
     places: dict[object, Destination] = {}
     for one in destinations:
         for place in ((one.table, one.origin), (one.table, *one.topic.split(".")[-2:])):

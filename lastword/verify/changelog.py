@@ -77,6 +77,9 @@ def conclude(
         if table in by_table:
             found = session.transaction(lambda: look_at(session, table))  # noqa: B023
             add_coverage(report, [TableView(session, one, found) for one in by_table[table].values()], findings)
+            # Heartbeats and schema changes have topics too, which feed no table.
+            if found.description is None and report == TableReport():
+                del reports[table]
     return reports
 
 

@@ -172,7 +172,11 @@ class Comparer(Applier):
         gone = sum(finding.kind == "gone" for finding in findings)
         counts += Counts(applied=len(findings) - gone, dropped_by_guard=gone)
         if task.mode == "repair":
-            present = present + self._repair(view.destination, judged, outcome)
+            self._repair(view.destination, judged, outcome)
+        # These may gain a row before the command looks for rows that are not covered.
+        present = present + [
+            one.key for one in findings if one.key is not None and one.kind in ("missing", "in_flight")
+        ]
         batch = secrets.randbits(63)
 
         def work() -> None:
@@ -185,8 +189,7 @@ class Comparer(Applier):
 
         session.transaction(work)
 
-    def _repair(self, destination: Destination, judged: list[tuple[Finding, Folded]], outcome: Outcome) -> list[Key]:
-        """Returns the keys that have gained a row."""
+    def _repair(self, destination: Destination, judged: list[tuple[Finding, Folded]], outcome: Outcome) -> None:
         wrong = [(finding, folded) for finding, folded in judged if finding.kind in (*DIFFERENCES, "gone")]
         fold = Fold(destination.timeline, bool(destination.route.soft_delete))
         for _, folded in wrong:
@@ -194,7 +197,7 @@ class Comparer(Applier):
             if (sent := folded.changes[-1].key) is not None:
                 fold.keys[sent] = folded
         if not wrong:
-            return []
+            return
         written = self._writer.write(destination, fold, rewrite=True)
         outcome.rejected += written.rejected
         refusals = {change.key: cause for change, cause in written.rejected}
@@ -202,7 +205,6 @@ class Comparer(Applier):
             cause = refusals.get(folded.changes[-1].key)
             finding.repaired, finding.unsure = cause is None, False
             finding.detail = (cause or finding.detail)[:_MAX_DETAIL]
-        return [one.key for one, _ in wrong if one.repaired and one.kind == "missing" and one.key is not None]
 
 
 def _finding(destination: Destination, kind: Kind, key: Key | None, folded: Folded, detail: str = "") -> Finding:

@@ -19,7 +19,7 @@ def add_coverage(report: TableReport, views: list[TableView], findings: Findings
     if first.table.description is None or not first.key_columns:
         return
     count, mixed = findings.covered_sum()
-    if _all_covered(first, count, mixed):
+    if not (report.missing or report.in_flight) and _all_covered(first, count, mixed):
         report.rows = count
         return
     for view in views:

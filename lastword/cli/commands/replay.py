@@ -38,7 +38,7 @@ def replay(
     try:
         # Flink starts meanwhile.
         with watched_jobs(pipeline, defines, jobmanager, throttled=bool(max_rate) and not dry_run) as jobs:
-            scope = resolve(pipeline, choice, rows_only=dry_run)
+            scope = resolve(jobs.pipeline, choice, rows_only=dry_run)
             if dry_run:
                 from lastword.verify.changelog import count_changes
 

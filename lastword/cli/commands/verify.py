@@ -54,7 +54,7 @@ def verify(
         with watched_jobs(pipeline, defines, jobmanager) as jobs:
             from lastword.verify import changelog
 
-            scope = resolve(pipeline, choice, rows_only=True)
+            scope = resolve(jobs.pipeline, choice, rows_only=True)
             reports = changelog.verify(jobs, scope, repair, CHECKPOINT_WAIT_SECONDS if wait is None else wait, say)
     differs = any(report.unmended for report in reports.values())
     if as_json:

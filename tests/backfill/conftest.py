@@ -1,0 +1,51 @@
+import json
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from lastword.cli.main import app
+from lastword.config import load_pipeline
+from lastword.formats.decoder import Decoder
+from lastword.job import packs
+from lastword.job.preflight import preflight
+from lastword.source import open_source
+from lastword.source.scope import Choice, resolve
+from lastword.target.progress import read_progress
+from lastword.target.session import Session
+from lastword.verify.changelog import comparing, conclude
+from lastword.verify.comparer import Comparer, Comparison
+from lastword.verify.findings import new_run
+
+
+@pytest.fixture
+def cli():
+    """Runs a command that needs no Flink in this process, and returns its exit status and its JSON report."""
+
+    def run(*arguments, text=False):
+        result = CliRunner().invoke(app, [*map(str, arguments), *["--json"] * (not text)], catch_exceptions=False)
+        return result.exit_code, result.stdout if text else json.loads(result.stdout)
+
+    return run
+
+
+@pytest.fixture
+def compare():
+    """`verify` without Flink. It folds `batch` records at a time, and calls `meanwhile` before its second look."""
+
+    def run(file, mode="verify", batch=10**9, meanwhile=lambda: None, wait=0, **task):
+        scope = resolve(load_pipeline(file), Choice(), rows_only=True)
+        preflight(scope.pipeline)
+        spec = comparing(scope.pipeline, Comparison(mode, new_run(), **task))
+        with closing(open_source(scope.pipeline)) as source, closing(Comparer(spec)) as comparer:
+            records, decoder = list(source.since(0)), Decoder(scope.pipeline, source.describe)
+            for start in range(0, len(records), batch):
+                for lane, pack in packs.pack(decoder.decode(records[start : start + batch]).changes, lagging=True):
+                    comparer.hold(lane, pack)
+                comparer.flush()
+        meanwhile()
+        with Session(scope.pipeline.sink) as session:
+            counts = read_progress(session, spec.name)
+            return counts if mode == "count" else conclude(session, scope, spec.task, counts, wait, print)
+
+    return run
