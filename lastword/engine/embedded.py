@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lastword.engine.classpath import ClassArchive, embedded_classpath, flink_home
-from lastword.engine.settings import conf_folder, configured
+from lastword.engine.settings import conf_folder, configured, for_flink
 from lastword.engine.worker_pool import start_pool
 from lastword.local.supervisor import Supervisor
 from lastword.toolchain import java
@@ -96,7 +96,7 @@ class EmbeddedFlink:
 
         self.jvm.wait_until(self._port_file.exists)
         os.environ["PYFLINK_GATEWAY_PORT"] = str(int.from_bytes(self._port_file.read_bytes()[:4]))
-        get_gateway()
+        _bind_to_loopback(get_gateway().jvm)
 
     def environment(self, settings: Mapping[str, str] = {}) -> Any:
         """A new StreamExecutionEnvironment."""
@@ -105,11 +105,17 @@ class EmbeddedFlink:
         from pyflink.datastream import StreamExecutionEnvironment
 
         configuration = Configuration()
-        for key, value in (self.settings | dict(settings)).items():
-            # Flink turns checkpoints off only when the key is absent.
-            if (key, value) != ("execution.checkpointing.interval", "0"):
-                configuration.set_string(key, value)
+        for key, value in for_flink(self.settings | dict(settings)).items():
+            configuration.set_string(key, value)
         return StreamExecutionEnvironment.get_execution_environment(configuration)
+
+
+def _bind_to_loopback(jvm: Any) -> None:
+    """Beam serves its workers on "any address", with no setting for it. This makes that mean loopback in our JVM."""
+    from pyflink.util.java_utils import get_field
+
+    addresses = get_field(jvm.Class.forName("java.net.InetAddress"), "impl").get(None)
+    get_field(addresses.getClass(), "anyLocalAddress").set(addresses, jvm.java.net.InetAddress.getLoopbackAddress())
 
 
 def root_cause(flink_error: str) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from tempfile import SpooledTemporaryFile
@@ -103,7 +104,10 @@ class Applier:
 
     def _apply_events(self, events: dict[Destination, list[Change]]) -> Iterator[tuple[Destination, Outcome]]:
         for destination in list(events):
-            yield self._posted(destination, self._event_writer.write(destination, events.pop(destination)))
+            started = time.monotonic()
+            outcome = self._event_writer.write(destination, events.pop(destination))
+            outcome.seconds = time.monotonic() - started
+            yield self._posted(destination, outcome)
 
     @cached_property
     def _event_writer(self) -> "EventWriter":
@@ -123,8 +127,10 @@ class Applier:
     ) -> Iterator[tuple[Destination, Outcome]]:
         # Truncates have no key names, and go last: rows are what makes or refuses a table.
         for destination, key_names in sorted(folds, key=lambda stream: not stream[1]):
+            started = time.monotonic()
             try:
                 outcome = self._write(destination, key_names, folds.pop((destination, key_names)))
+                outcome.seconds = time.monotonic() - started
             except CannotRun as error:
                 raise self._located(error, destination) from None
             yield self._posted(destination, outcome)

@@ -17,6 +17,7 @@ from pyflink.datastream.state import ListStateDescriptor
 
 from lastword.job import packs
 from lastword.job.applier import Applier
+from lastword.job.metrics import TableMetrics
 from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
 from lastword.model.change import SHARDS
 
@@ -34,6 +35,7 @@ class ApplyPacks(KeyedProcessFunction):  # type: ignore[misc]
     def open(self, context: Any) -> None:
         prepare_worker()
         self._applier: Applier = pkgutil.resolve_name(self._spec.applier)(self._spec)
+        self._metrics = TableMetrics(context.get_metrics_group())
         self._journal = context.get_list_state(ListStateDescriptor("versions", Types.PRIMITIVE_ARRAY(Types.BYTE())))
         self._unloaded = set() if self._spec.bounded else set(range(SHARDS))
         self._balance = [0] * SHARDS
@@ -94,7 +96,7 @@ class ApplyPacks(KeyedProcessFunction):  # type: ignore[misc]
 
     def _flush(self, lane: int | None = None) -> None:
         started = time.time()
-        self._applier.flush(lane)
+        self._metrics.written(self._applier.flush(lane))
         # Packs that queued up during a slow write are gathered into the next one, instead of each having its own.
         ended = time.time()
         self._rest_until = ended + min((ended - started) / 8, IDLE_SECONDS)

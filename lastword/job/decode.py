@@ -12,6 +12,7 @@ from lastword.config import Destination, FileSource
 from lastword.formats.decoder import Decoded, Decoder
 from lastword.job import packs
 from lastword.job.letters import post
+from lastword.job.metrics import TableMetrics
 from lastword.job.schema_cut import SchemaCut
 from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
 from lastword.model.change import SHARDS, Change
@@ -28,6 +29,8 @@ BACKLOG_SECONDS = 2
 
 
 class Decoding:
+    metrics: TableMetrics
+
     def __init__(self, spec: JobSpec, source: Source) -> None:
         prepare_worker()
         self._spec, self._source = spec, source
@@ -39,6 +42,7 @@ class Decoding:
         with stopping_plainly():
             decoded = self._decoder.decode(records)
             self._post(unreadable + decoded.dead_letters, whole)
+        self.metrics.undecodable(unreadable + decoded.dead_letters)
         return self._pack(decoded.changes, self._spec.bounded or self._is_backlog(len(records), decoded))
 
     def _post(self, letters: list[DeadLetter], whole: bool) -> None:
@@ -61,6 +65,12 @@ class Decoding:
         self._source.close()
 
 
+def _start(spec: JobSpec, source: Source, context: Any) -> Decoding:
+    decoding: Decoding = pkgutil.resolve_name(spec.decoding)(spec, source)
+    decoding.metrics = TableMetrics(context.get_metric_group())
+    return decoding
+
+
 def in_first_row(rows: int, by_lane: list[tuple[int, bytes]]) -> Any:
     """An Arrow function must return as many rows as it got. The job unnests the first one's array."""
     import pandas
@@ -74,18 +84,16 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
     def __init__(self, spec: JobSpec, cut: SchemaCut) -> None:
         self._spec, self._cut = spec, cut
 
-    def open(self, context: object) -> None:
-        self._decoding: Decoding = pkgutil.resolve_name(self._spec.decoding)(
-            self._spec, open_source(self._spec.pipeline)
-        )
+    def open(self, context: Any) -> None:
+        self._decoding = _start(self._spec, open_source(self._spec.pipeline, context))
 
     def eval(self, *columns: Any) -> Any:
-        """Topic, partition, offset, key and value; then the headers' names and values, if a format needs them."""
+        """Topic, partition, offset, key and value; then the headers' names and values and the time, if a format needs them."""
         records = list(map(Record, *(column.tolist() for column in columns[:5])))
         if len(columns) > 5:
-            for record, names, values in zip(records, *columns[5:7], strict=True):
+            times = columns[7].fillna(0).tolist()
+            for record, names, values, timestamp in zip(records, columns[5], columns[6], times, strict=True):
                 record.headers = () if names is None else tuple(zip(names, values, strict=True))
-            for record, timestamp in zip(records, columns[7].fillna(0).tolist() if columns[7:] else (), strict=False):
                 record.timestamp = max(int(timestamp), 0)
         self._cut.note_cuts(records)
         return in_first_row(len(records), self._decoding.packs(records, [], whole=False))
@@ -100,11 +108,11 @@ class DecodeFile(TableFunction):  # type: ignore[misc]
     def __init__(self, spec: JobSpec, index: tuple[list[Chunk], str], lane_keys: list[int]) -> None:
         self._spec, self._index, self._lane_keys = spec, index, lane_keys
 
-    def open(self, context: object) -> None:
+    def open(self, context: Any) -> None:
         assert isinstance(self._spec.pipeline.source, FileSource)
         self._file = RecordFile(self._spec.pipeline.source)
         self._file.index = self._index
-        self._decoding: Decoding = pkgutil.resolve_name(self._spec.decoding)(self._spec, self._file)
+        self._decoding = _start(self._spec, self._file, context)
 
     def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
         with stopping_plainly():

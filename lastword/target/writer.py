@@ -62,6 +62,8 @@ class Outcome:
     #: The new state of each key that was written, by the message's key.
     written: dict[Key, State] = field(default_factory=dict)
     rejected: list[tuple[Change, str]] = field(default_factory=list)
+    #: How long the write took, waiting included.
+    seconds: float = 0
 
 
 class _Stale(Exception):
