@@ -34,7 +34,7 @@ def load_pipeline(path: Path) -> Pipeline:
         root = yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = "Put patterns in single quotes." if "escape" in str(error.problem) else "Indent with spaces only."
+        hint = _hint(str(error.problem), content)
         raise CannotRun(f"{path}, line {line}: this is not valid YAML: {error.problem}. {hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise CannotRun(f"{path} is not readable as YAML. Save it as plain text in UTF-8.") from None
@@ -43,6 +43,18 @@ def load_pipeline(path: Path) -> Pipeline:
     pipeline: Pipeline = _Reader(str(path)).read(root, Pipeline, "the file")
     _anchor_paths(pipeline, path.parent)
     return pipeline
+
+
+def _hint(problem: str, content: bytes) -> str:
+    if "escape" in problem:
+        return "Put patterns in single quotes."
+    if "'`'" in problem:
+        return "Remove any ``` lines, and put values that start with ` in quotes."
+    if "another document" in problem:
+        return "A file holds one pipeline."
+    if "\xa0".encode() in content:
+        return "The file holds no-break spaces, as text copied from a web page may. Replace them with plain ones."
+    return "Indent with spaces only, and put values that hold `: ` or start with a symbol in quotes."
 
 
 def _anchor_paths(pipeline: Pipeline, folder: Path) -> None:

@@ -140,7 +140,7 @@ class DeserializationSchema(ABC):
             # Under another identity than a tombstone's: here it only repeats a delete, perhaps an older one.
             place = Place(self._partition(record) ^ 1, record.offset)
         era = self.topic.destination.timeline.era_at(version.time)
-        return Version(*version[:_ERA], era, order, place).encode()
+        return Version._make((*version[:_ERA], era, order, place)).encode()
 
     def _order(self, column: str, layout: Layout, row: Row | None, version: Version) -> int:
         if layout not in self._orders:

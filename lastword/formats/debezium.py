@@ -106,7 +106,7 @@ class DebeziumJson(DeserializationSchema):
             return ()
         key = self.keys.read(record.key)
         if self._fields is None and not has_envelope_members(members):
-            return self._from_row(record, key, payload, FlatRow(members), schema)
+            return self._from_row(record, key, payload, FlatRow(payload, tuple(members)), schema)
         try:
             # Flink's own debezium-json has no `source`, which a route with `order-by` can do without.
             envelope = _decode_envelope(dump_json({"source": {}, **members}))
@@ -166,6 +166,8 @@ class DebeziumJson(DeserializationSchema):
         after = None if op == "d" else bytes(envelope.after)
         if after is not None and not after.startswith(b"{"):
             raise BadRecord(f"the operation is {op}, but `after` is not a row")
+        if after is not None and fields is None and self._schema and self._schema.fields:
+            raise BadRecord("the message's schema does not describe its `after`")
         if self._is_plain and key and key.names:
             self._fields, self._layout = fields, self.layout(key.names, fields, key, source.connector)
         changes = self.changes(

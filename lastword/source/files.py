@@ -38,7 +38,7 @@ class _Line(msgspec.Struct):
     """As in a capture, or as `kcat -J` writes it, with `payload` and a flat list of headers."""
 
     topic: str
-    partition: int = 0
+    partition: int | None = 0
     offset: int | None = None
     key: msgspec.Raw = _NULL
     value: msgspec.Raw = msgspec.Raw()
@@ -75,7 +75,7 @@ class RecordFile:
         with self._reading() as file:
             file.seek(0)
             while content := file.read(CHUNK_BYTES) + file.readline(MAX_LINE_BYTES):
-                if not chunks:
+                if not start:
                     self._refuse_other_forms(content)
                 if len(content) == CHUNK_BYTES + MAX_LINE_BYTES:
                     number = line + content.count(b"\n")
@@ -148,13 +148,13 @@ class RecordFile:
             line = _decode_line(text)
             if not (value := line.value or line.payload):
                 raise msgspec.ValidationError("it has no `value`")
-            offset = number if line.offset is None else line.offset
-            if not (0 <= line.partition < 2**31 and 0 <= offset < 2**63):
+            partition, offset = line.partition or 0, number if line.offset is None else line.offset
+            if not (0 <= partition < 2**31 and 0 <= offset < 2**63):
                 raise msgspec.ValidationError("its partition or offset is out of range")
             time = line.timestamp or line.ts
             time = time if type(time) is int and 0 <= time < 2**53 else 0
             key, headers = _bytes(line.key), _headers(line.headers)
-            return Record(line.topic, line.partition, offset, key, _bytes(value), headers, None, time)
+            return Record(line.topic, partition, offset, key, _bytes(value), headers, None, time)
         except (ValueError, RecursionError) as error:
             cause = "it is not valid UTF-8" if isinstance(error, UnicodeError) else str(error)
             cause = f"line {number} of {self._path.name} is not a record: {cause}{_MEND}"

@@ -1,0 +1,103 @@
+"""Canal's flat messages, shaped as its LogEventConvert writes values."""
+
+import json
+import struct
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from lastword.errors import CannotRun
+from tests.support.corpus import in_order
+from tests.support.decoding import feed, numbered
+
+CANAL = {"format": "canal-json"}
+TYPES = {"id": "int(11)", "value": "varchar(20)"}
+
+
+def message(kind, second, *rows, old=None, types=TYPES, topic="items", **more):
+    data = [row if isinstance(row, dict) else {"id": str(row[0]), "value": row[1]} for row in rows]
+    time = (1_800_000_000 + second) * 1000
+    value = {"data": data or None, "database": "shop", "table": "items", "es": time, "ts": time + 5, "type": kind}
+    value |= {"isDdl": not rows, "mysqlType": types if rows else None, "old": old, "pkNames": ["id"] if rows else None}
+    return {"topic": topic, "value": value | more}
+
+
+@pytest.mark.parametrize("order", ["emitted", "reversed", "shuffled"])
+def test_history_converges(target, order):
+    history = [
+        message("CREATE", 0),
+        message("INSERT", 0, (8, "gone"), (9, "gone")),
+        message("TRUNCATE", 1),
+        message("INSERT", 1, (1, "a"), (2, "b"), (3, "c"), (5, "e"), (6, "f")),
+        # UPDATE items SET id = id + 1 WHERE id < 4 ORDER BY id DESC
+        message("UPDATE", 1, (4, "c"), (3, "b"), (2, "a"), old=[{"id": "3"}, {"id": "2"}, {"id": "1"}]),
+        message("UPDATE", 1, (5, "E"), old=[{"value": "e"}]),
+        message("DELETE", 2, (6, "f")),
+        message("INSERT", 3, (6, None)),
+        message("DELETE", 2, (6, "f"), ts=1_900_000_000_000),
+    ]
+    feed(target, in_order(numbered(history), order), batch=2, source=CANAL)
+    assert (target.rows(), target.causes()) == ([(2, "a"), (3, "b"), (4, "c"), (5, "E"), (6, None)], [])
+
+
+def test_text_becomes_the_type_that_canal_names(target):
+    point = struct.pack("<IBIdd", 0, 1, 1, 1, 2)
+    columns = {
+        "id": ("bigint(20) unsigned", "18446744073709551615", 2**64 - 1),
+        "padded": ("int(10) unsigned zerofill", "4294967295", 2**32 - 1),
+        "price": ("decimal(30,2)", "-1234567890123456789012345.10", Decimal("-1234567890123456789012345.10")),
+        "round": ("DECIMAL(4)", "1234", Decimal(1234)),
+        "weight": ("FLOAT", "3.14", 3.14),
+        "ratio": ("double", "1.0E-300", 1e-300),
+        "day": ("date", "1000-01-01", date(1000, 1, 1)),
+        "span": ("time(3)", "-838:00:00.250", -timedelta(hours=838, milliseconds=250)),
+        "moment": ("datetime(6)", "2027-01-31 09:30:00.000001", datetime(2027, 1, 31, 9, 30, 0, 1)),
+        "year": ("year(4)", "2027", 2027),
+        "bits": ("bit(10)", "513", b"\2\1"),
+        "size": ("enum('s','it''s, (big)')", "2", "it's, (big)"),
+        "tags": ("set('a','b','c')", "5", "a,c"),
+        "blob": ("longblob", "\0\xff", b"\0\xff"),
+        "document": ("json", '{"a":1}', '{"a": 1}'),
+        "place": ("point", point.decode("latin-1"), point),
+        "nothing": ("int", None, None),
+    }
+    types, row, expected = ({name: parts[at] for name, parts in columns.items()} for at in range(3))
+    feed(target, [message("INSERT", 0, row, types=types)], source=CANAL)
+    assert (target.rows(), target.causes()) == ([tuple(expected.values())], [])
+
+
+def test_bad_messages_are_dead_letters_and_a_bad_row_spares_its_neighbours(target):
+    bad = {
+        "column id holds text that is no int(11)": message("INSERT", 0, (1, "a"), ("x", "b"), (3, "c")),
+        "none of Canal's": message("MERGE", 0, (4, "d")),
+        "`key: [...]`": message("INSERT", 0, (4, "d"), pkNames=None),
+        "holds no rows": message("DELETE", 0, (1, "a"), data=[]),
+        "`order-by: COLUMN`": message("INSERT", 0, (4, "d"), es=None),
+        "`source-table": message("INSERT", 0, (4, "d"), table="people"),
+        "no value": {"topic": "items", "value": None},
+    }
+    feed(target, list(bad.values()), source=CANAL)
+    assert [words for words, cause in zip(bad, target.causes(), strict=True) if words not in cause] == []
+    assert target.rows() == [(1, "a"), (3, "c")]
+
+
+def test_tables_that_share_a_topic_never_meet_unasked(target):
+    tables = {"shop.items": 1, "shop.people": 2, "other.items": 3}
+    records = [
+        message("INSERT", 0, (key, name), topic="all", database=name.split(".")[0], table=name.split(".")[1])
+        for name, key in tables.items()
+    ]
+    records.append(message("TRUNCATE", 1, topic="all", table="people"))
+    route = {"source-topic": "all", "sink-table": "items"}
+    with pytest.raises(CannotRun, match=r"holds both 'shop.items' and 'other.items'"):
+        feed(target, records, source=CANAL, route=[route])
+    feed(target, records, source=CANAL, route=[route | {"source-table": r"shop\.items"}])
+    assert (target.rows(), target.causes()) == ([(1, "shop.items")], [])
+
+
+def test_order_by_offset_sees_past_a_statement_that_waited_for_a_lock(target):
+    records = [message("UPDATE", 2, (1, "holder")), message("UPDATE", 0, (1, "waiter"))]
+    lines = [record | {"value": json.dumps(record["value"])} for record in records]
+    target.apply(lines, source=CANAL, route=[{"source-topic": "items", "order-by": "__offset"}])
+    assert target.rows() == [(1, "waiter")]
