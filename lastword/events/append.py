@@ -1,6 +1,7 @@
 """The effect of a route with `sink-table`: one new row for each event, with a column for each field."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -26,6 +27,7 @@ from lastword.target.literals import identifier
 from lastword.target.rows import Mapped, RowReader
 from lastword.target.session import Session
 from lastword.target.shape import MAX_COLUMNS, Shape, shape_of
+from lastword.target.sql_types import MAX_DECIMAL_DIGITS, MAX_DECIMAL_SCALE
 
 SEQUENCE_COLUMN = "_lastword_sequence"
 _DUPLICATE_COLUMN = 1060
@@ -35,12 +37,12 @@ _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 Bound = tuple[bytes, bytes]
 
 
-def check_table(description: TableDescription) -> None:
-    """Raises CannotRun unless writes to the table are undone with their transaction."""
-    if description.engine not in ("InnoDB", None):
+def check_engine(table: str, engine: str | None) -> None:
+    """Raises CannotRun unless writes are undone with their transaction. A view has no engine."""
+    if engine not in ("InnoDB", None):
         raise CannotRun(
-            f"table {description.name} uses {description.engine}, so an effect could outlive its id. "
-            f"Run: ALTER TABLE {identifier(description.name)} ENGINE=InnoDB;"
+            f"table {table} uses {engine}, so an effect could outlive its id. "
+            f"Run: ALTER TABLE {identifier(table)} ENGINE=InnoDB;"
         )
 
 
@@ -58,7 +60,7 @@ class AppendRows:
         if row.lstrip()[:1] != b"{":
             raise BadRecord("the envelope's `after` is not a row")
         sample = load_json(row) if row_fields(layout) is None else None
-        signature = layout, tuple((name, value is None) for name, value in (sample or {}).items())
+        signature = layout, tuple((name, type(value)) for name, value in (sample or {}).items())
         if signature not in self._readers:
             self._readers[signature] = self._session.transaction(lambda: self._fit(layout, sample))
         insert, reader = self._readers[signature]
@@ -98,12 +100,13 @@ class AppendRows:
             table = describe(session, self._destination.table)
             definitions = plan.column_definitions(table.columns if table else ())
             if table:
-                check_table(table)
-                if not definitions:
+                check_engine(table.name, table.engine)
+                clauses = [f"ADD COLUMN {line}" for line in definitions] + _widenings(shape, table)
+                if not clauses:
                     return table
                 if len(table.columns) + len(definitions) > MAX_COLUMNS:
                     raise BadRecord(f"the event's fields would take table {table.name} past {MAX_COLUMNS} columns")
-                statement = f"ALTER TABLE {name} " + ", ".join(f"ADD COLUMN {line}" for line in definitions)
+                statement = f"ALTER TABLE {name} " + ", ".join(clauses)
             elif definitions:
                 lines = [
                     f"{SEQUENCE_COLUMN} BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY",
@@ -129,3 +132,13 @@ class AppendRows:
                 "unknown. Declare them under `columns` on the topic's route, or make those columns in table "
                 f"{self._destination.table} yourself."
             )
+
+
+def _widenings(shape: Shape, table: TableDescription) -> list[str]:
+    """JSON does not tell 10 from 10.0, so a column that was guessed to be whole may have to take fractions."""
+    return [
+        f"MODIFY {identifier(column.name)} DECIMAL({MAX_DECIMAL_DIGITS},{MAX_DECIMAL_SCALE}) NULL"
+        for wanted in (shape.others if SEQUENCE_COLUMN in table.columns else ())
+        if isinstance(wanted.sample, Decimal) and not (wanted.kind or wanted.sink_type)
+        if (column := table.columns.get(wanted.name.lower())) and column.base == "bigint" and column.nullable
+    ]

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 
 from lastword.config import Route
 from lastword.events.parameters import Binder, binder
 from lastword.events.payload import Getter, Path, getter, members_of
 from lastword.events.script import SCRIPT_BYTES, pieces, run_script, script_of
-from lastword.events.statement import Statement
+from lastword.events.statement import Statement, TableName, nth_column
 from lastword.model.change import Change
 from lastword.model.layout import Layout
-from lastword.target.catalog import Column, describe
+from lastword.target.catalog import Column
 from lastword.target.literals import identifier
 from lastword.target.session import Session
 
@@ -79,13 +80,20 @@ class ApplyStatements:
                 self._warns[number] = True
 
 
-def _columns(session: Session, table: str) -> dict[str, Column]:
-    description = describe(session, table) if table else None
-    return description.columns if description else {}
+def _columns(session: Session, table: TableName | None) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    if table:
+        found = session.query(f"SHOW COLUMNS FROM {'.'.join(map(identifier, filter(None, table)))}")
+        numbers = count()
+        for name, sql_type, *_, extra in found:
+            columns[name.lower()] = Column(name, sql_type, auto_increment="auto_increment" in extra)
+            if "INVISIBLE" not in extra:
+                columns[nth_column(next(numbers))] = columns[name.lower()]
+    return columns
 
 
 def _around_rows(session: Session, statement: Statement, columns: dict[str, Column]) -> tuple[bytes, bytes] | None:
-    if statement.row is None:
+    if statement.row is None or statement.table is None:
         return None
     for column, direct in statement.echoes.values():
         if column not in columns or not (direct or columns[column].family in ("int", "decimal")):
@@ -101,16 +109,18 @@ def _around_rows(session: Session, statement: Statement, columns: dict[str, Colu
     return statement.text(range(statement.row.start)).encode(), after.encode()
 
 
-def _may_have_trigger(session: Session, table: str) -> bool:
+def _may_have_trigger(session: Session, table: TableName) -> bool:
     """One that changes a row before it is inserted. MySQL shows triggers only to those who may make them."""
-    database = re.escape(identifier(session.sink.database))
-    shows_them = re.compile(rf"GRANT .*\b(ALL PRIVILEGES|TRIGGER)\b.* ON (\*|{database})\.\* TO ")
+    database = table.database or session.sink.database
+    shows_them = re.compile(
+        rf"GRANT .*\b(ALL PRIVILEGES|TRIGGER)\b.* ON (\*|{re.escape(identifier(database))})\.\* TO "
+    )
     if not any(shows_them.match(grant.replace("\\_", "_")) for (grant,) in session.query("SHOW GRANTS")):
         return True
     return bool(
         session.query(
-            "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = DATABASE() AND "
+            "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = %s AND "
             "event_object_table = %s AND event_manipulation = 'INSERT' AND action_timing = 'BEFORE'",
-            [table],
+            [database, table.name],
         )
     )

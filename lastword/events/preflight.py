@@ -4,12 +4,12 @@ import pymysql
 
 from lastword.config import Pipeline, Route
 from lastword.errors import CannotRun
-from lastword.events.append import check_table
+from lastword.events.append import check_engine
 from lastword.events.rules import Rules, place_of, rules_of
 from lastword.events.schema import EventSchema
 from lastword.events.scopes import stored_scopes
+from lastword.events.statement import TableName
 from lastword.formats.registry import format_class
-from lastword.target.catalog import describe
 from lastword.target.errors import Verdict, code_of, judge, message_of
 from lastword.target.session import Session
 
@@ -49,7 +49,10 @@ def _check_statements(session: Session, route: Route, rules: Rules) -> None:
 
 
 def _check_tables(session: Session, route: Route, rules: Rules) -> None:
-    named = {route.sink_table}.union(*(statement.possible_tables for statement in rules.statements))
-    for (name,) in session.query("SHOW TABLES"):
-        if name in named and (description := describe(session, name)):
-            check_table(description)
+    named = {TableName("", route.sink_table or "")}.union(*(one.possible_tables for one in rules.statements))
+    for database, name in sorted(named):
+        for (engine,) in session.query(
+            "SELECT engine FROM information_schema.tables WHERE table_schema = %s AND table_name = %s",
+            [database or session.sink.database, name],
+        ):
+            check_engine(name, engine)

@@ -91,4 +91,4 @@ def _read_answers(
 def _allow_scripts(connection: "pymysql.Connection[pymysql.cursors.Cursor]", allowed: bool) -> None:
     # This is the C client's mysql_set_server_option, which PyMySQL lacks.
     connection._execute_command(COM_SET_OPTION, b"\0\0" if allowed else b"\1\0")  # type: ignore[attr-defined]
-    connection._read_packet()  # type: ignore[attr-defined]
+    connection._read_packet()  # type: ignore[no-untyped-call]

@@ -13,10 +13,21 @@ _WRITES = ("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH")
 _VERBS = (*_WRITES, "SELECT", "SET", "DO")
 _MODIFIERS = ("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO")
 _BEFORE_A_TABLE = (*_WRITES, *_MODIFIERS, "FROM", "JOIN", "USING", ",")
-_AFTER_ASSIGNMENTS = ("WHERE", "ORDER", "LIMIT", "ON", "AS", "RETURNING")
+_AFTER_A_LIST = ("FROM", "WHERE", "ORDER", "LIMIT", "ON", "UNION", "RETURNING")
 _ARITHMETIC = ("+", "-", "*", "/", "%", "DIV", "MOD")
 #: These see a difference between one statement of many rows and many statements of one.
 _PER_STATEMENT = {"SELECT", "IGNORE", "LAST_INSERT_ID", "ROW_COUNT", "FOUND_ROWS", "RETURNING"}
+
+
+class TableName(NamedTuple):
+    #: Empty for the sink's own.
+    database: str
+    name: str
+
+
+def nth_column(number: int) -> str:
+    """Stands for the name where an INSERT lists no columns. No real name ends in a space."""
+    return f"{number} "
 
 
 class Feed(NamedTuple):
@@ -35,7 +46,7 @@ class Statement:
         self._refuse_unsafe()
         self.parameters = [at for at, token in enumerate(tokens) if token.kind == "parameter"]
         #: The one table that a plain INSERT, REPLACE or UPDATE writes.
-        self.table = ""
+        self.table: TableName | None = None
         #: By the parameter's place.
         self.feeds: dict[int, Feed] = {}
         #: The parentheses after VALUES, if more of them can be added for the same effect as repeating the statement.
@@ -49,10 +60,10 @@ class Statement:
         return {token.text for token in self.tokens if token.kind == "variable" and token.text[1] != "@"}
 
     @property
-    def possible_tables(self) -> set[str]:
+    def possible_tables(self) -> set[TableName]:
         """Names that a writing statement has where a table can stand."""
-        after = (token.name for before, token in pairwise(self.tokens) if before.keyword in _BEFORE_A_TABLE)
-        return {name for name in after if name} if self._words[0] in _WRITES else set()
+        places = (at for at, token in enumerate(self.tokens) if token.name and self._words[at - 1] in _BEFORE_A_TABLE)
+        return set(map(self._table_at, places)) if self._words[0] in _WRITES else set()
 
     def calculates_with(self, at: int) -> bool:
         return any(word in _ARITHMETIC for word in self._words[at - 1 : at + 2])
@@ -82,35 +93,56 @@ class Statement:
     def _word(self, at: int) -> str:
         return self._words[at] if at < len(self._words) else ""
 
+    def _table_at(self, at: int) -> TableName:
+        if self._word(at + 1) == "." and at + 2 < len(self.tokens):
+            return TableName(self.tokens[at].name, self.tokens[at + 2].name)
+        return TableName("", self.tokens[at].name)
+
     def _read_target(self) -> None:
         at = 1
         while self._word(at) in _MODIFIERS:
             at += 1
-        if self._words[0] not in ("INSERT", "REPLACE", "UPDATE") or at >= len(self.tokens) or self._word(at + 1) == ".":
+        if self._words[0] not in ("INSERT", "REPLACE", "UPDATE") or at >= len(self.tokens):
             return
-        self.table = self.tokens[at].name
-        outer = list(outermost(self.tokens, range(at + 1, len(self.tokens))))
+        self.table = self._table_at(at)
+        outer = list(outermost(self.tokens, range(at + (3 if self.table.database else 1), len(self.tokens))))
         outline = [self._words[place] for place in outer]
         if "SET" in outline[:3] and outline[0] != ",":
             self._read_assignments(outer[outline.index("SET")] + 1)
         updates = next((place + 1 for place in outer if self._words[place - 1 : place + 1] == ["KEY", "UPDATE"]), None)
         sums = self._read_assignments(updates) if updates else []
-        if outline[:5] in (["(", ")", "VALUES", "(", ")"], ["(", ")", "VALUE", "(", ")"]):
-            row = range(outer[3], outer[4] + 1)
-            self._read_row(range(outer[0] + 1, outer[1]), row)
-            if "," not in outline[5:6] and not self.variables and not _PER_STATEMENT.intersection(self._words):
-                self._read_echoes(row, sums)
+        columns = None
+        if outline[:2] == ["(", ")"]:
+            listed = items(self.tokens, range(outer[0] + 1, outer[1]))
+            columns, outer, outline = [self.tokens[one[-1]].name for one in listed if one], outer[2:], outline[2:]
+        if outline[:1] == ["SELECT"]:
+            stop = next((place for place in outer if self._words[place] in _AFTER_A_LIST), len(self.tokens))
+            self._read_values(columns, range(outer[0] + 1, stop))
+        elif outline[:3] in (["VALUES", "(", ")"], ["VALUE", "(", ")"]):
+            self._read_rows(columns, outer, sums)
 
-    def _read_row(self, columns: range, row: range) -> None:
-        values = items(self.tokens, range(row.start + 1, row.stop - 1))
-        for column, value in zip(items(self.tokens, columns), values, strict=False):
-            if column:
-                self._note_feeds(self.tokens[column[-1]].name, value)
+    def _read_rows(self, columns: list[str] | None, outer: list[int], sums: list[int]) -> None:
+        """`outer` starts at VALUES."""
+        end = 0
+        while [self._words[at] for at in outer[end + 1 : end + 3]] == ["(", ")"]:
+            self._read_values(columns, range(outer[end + 1] + 1, outer[end + 2]))
+            end += 3
+            if end == len(outer) or self._words[outer[end]] != ",":
+                break
+        if not (self.variables or _PER_STATEMENT.intersection(self._words) or (end > 3 and sums)):
+            self._read_echoes(range(outer[1], outer[end - 1] + 1), sums)
+
+    def _read_values(self, columns: list[str] | None, span: range) -> None:
+        values = items(self.tokens, span)
+        # After a * the places no longer match the columns.
+        if not any(value and self._words[value[-1]] == "*" for value in values):
+            for column, value in zip(columns or map(nth_column, range(len(values))), values, strict=False):
+                self._note_feeds(column, value)
 
     def _read_assignments(self, start: int) -> list[int]:
         """Returns the places of the parameters that feed a column."""
         outer = outermost(self.tokens, range(start, len(self.tokens)))
-        stop = next((at for at in outer if self._words[at] in _AFTER_ASSIGNMENTS), len(self.tokens))
+        stop = next((at for at in outer if self._words[at] in (*_AFTER_A_LIST, "AS")), len(self.tokens))
         for item in items(self.tokens, range(start, stop)):
             if equals := next((at for at in item if self._words[at] in ("=", ":=")), None):
                 self._note_feeds(self.tokens[equals - 1].name, range(equals + 1, item.stop))

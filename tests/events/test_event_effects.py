@@ -49,6 +49,24 @@ def test_a_number_that_would_be_rounded_is_a_dead_letter(target, apply, column, 
     assert ["field amount" in cause for cause in target.causes()] == [True]
 
 
+@pytest.mark.parametrize(
+    "apply",
+    [
+        "INSERT INTO balances VALUES (1, :amount)",
+        "REPLACE `{}`.balances (balance, id) VALUES (:amount, 1)",
+        "INSERT INTO balances (id, balance) VALUES (2, 0), (1, 0 - -:amount) ON DUPLICATE KEY UPDATE id = id",
+        "INSERT INTO balances (id, balance) SELECT 1, :amount FROM DUAL WHERE :amount",
+        "INSERT balances SET id = 1, balance = :amount",
+        "INSERT INTO balances VALUES (1, 0); UPDATE {}.balances AS b SET b.balance = (b.balance) + :amount",
+    ],
+)
+def test_no_plain_way_into_an_integer_column_rounds(target, apply):
+    target.query(BALANCES.format("BIGINT"))
+    target.apply([deposit(1, 1, "1.5"), deposit(2, 1, "7.0")], route=events_route(apply.format(target.database)))
+    assert target.rows("balances")[0] == (1, 7)
+    assert ["would be rounded" in cause for cause in target.causes()] == [True]
+
+
 def test_a_warning_in_a_script_blames_its_own_event(target):
     target.query(BALANCES.format("DECIMAL(9,2)"))
     target.query("INSERT INTO balances VALUES (1, 0)")
@@ -98,6 +116,8 @@ def test_a_variable_does_not_carry_over_to_the_next_event(target):
         "ON DUPLICATE KEY UPDATE a = a + :x, b = :y",
         "ON DUPLICATE KEY UPDATE a = a - :x + b, b = b + :x",
         "ON DUPLICATE KEY UPDATE a = MOD(a * 3, 1000) + :x, b = a",
+        ", (:k + 1, -:x, 1) ON DUPLICATE KEY UPDATE a = a + VALUES(a), b = a",
+        ", (:k + 1, :y, 1) ON DUPLICATE KEY UPDATE a = a + :x",
         "ON DUPLICATE KEY UPDATE a = VALUES(b) - a, b = IF(:y > b, :y, b)",
     ],
 )
@@ -180,12 +200,12 @@ def test_equal_payloads_are_two_events_unless_the_id_is_content(target):
 
 def test_sink_table_appends_each_event_once_and_grows_columns(target):
     route = events_route(None, sink_table="history")
-    later = [event("x", '{"account_id": 1, "amount": 0, "fee": 0.10, "note": null, "tags": ["a"]}')]
+    later = [event("x", '{"account_id": 1, "amount": 0.5, "fee": 0.10, "note": null, "tags": ["a"]}')]
     for records in (records_of("pg-outbox"), records_of("pg-outbox") + later):
         target.apply(records, route=route)
-    sums = target.query("SELECT account_id, SUM(amount) FROM history GROUP BY 1 ORDER BY 1")
+    sums = target.query("SELECT account_id, SUM(FLOOR(amount)) FROM history GROUP BY 1 ORDER BY 1")
     assert (sums, len(target.rows("history", "amount"))) == (outbox_balances(), 51)
-    assert target.query("SELECT * FROM history WHERE fee") == [(0, 1, Decimal("0.10"), '["a"]')]
+    assert target.query("SELECT * FROM history WHERE fee") == [(0.5, 1, Decimal("0.10"), '["a"]')]
 
 
 def test_sink_table_uses_an_existing_table_in_the_order_of_events(target):
@@ -205,10 +225,11 @@ def test_sink_table_uses_an_existing_table_in_the_order_of_events(target):
         ("DO 1; UPDATE plain SET b = :a", "statement 2 of `apply`.*Unknown column 'b'"),
         ("INSERT INTO plain VALUE", "SQL syntax"),
         ("INSERT INTO plain VALUES (:a)", "ALTER TABLE `plain` ENGINE=InnoDB"),
+        ("DELETE FROM {}.plain", "ALTER TABLE `plain` ENGINE=InnoDB"),
         ("TRUNCATE plain", "commit implicitly"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_event(target, apply, message):
     target.query("CREATE TABLE plain (a INT) ENGINE=MyISAM")
     with pytest.raises(CannotRun, match=message):
-        target.apply([], route=events_route(apply))
+        target.apply([], route=events_route(apply.format(target.database)))

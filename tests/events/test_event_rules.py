@@ -54,6 +54,13 @@ def test_only_parameters_outside_strings_and_comments_count():
     assert (len(found.statements), found.paths) == (2, {("x",), ("f", "g h")})
 
 
+def test_a_statement_cut_anywhere_is_left_for_mysql_to_refuse():
+    text = "INSERT INTO d . t ( a , b ) VALUES ( :a , :b ) , ( 1 , 2 ) ON DUPLICATE KEY UPDATE a = a + :a"
+    whole = text.split()
+    for end in range(1, len(whole)):
+        assert len(rules(" ".join(whole[:end])).statements) == 1
+
+
 def test_defaults_keep_header_ids_for_ever():
     assert (rules().message_id, rules().retention) == ("header:id", None)
     spans = [rules(id_retention=text).retention for text in ("36h", "2 days", "1s")]
