@@ -85,10 +85,10 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._spec, self._cut = spec, cut
 
     def open(self, context: Any) -> None:
-        self._decoding = _start(self._spec, open_source(self._spec.pipeline, context))
+        self._decoding = _start(self._spec, open_source(self._spec.pipeline), context)
 
     def eval(self, *columns: Any) -> Any:
-        """Topic, partition, offset, key and value; then the headers' names and values and the time, if a format needs them."""
+        """Topic, partition, offset, key and value; then, if a format needs them, header names, values and the time."""
         records = list(map(Record, *(column.tolist() for column in columns[:5])))
         if len(columns) > 5:
             times = columns[7].fillna(0).tolist()

@@ -145,6 +145,7 @@ class _Write:
         """Makes the table fit, and returns the changes by the table's key, in its order."""
         bindings: dict[Layout | None, Binding] = {}
         items: dict[Key, Item] = {}
+        refused: list[tuple[Change, str]] = []
         for key, folded in keys.items():
             change = folded.changes[-1]
             try:
@@ -153,16 +154,20 @@ class _Write:
                     self._example = change
                 stored = key if binding.keys.keeps_integers and isinstance(key, int) else binding.keys.read(key)
             except BadRecord as refusal:
-                self._reject(folded, str(refusal))
+                refused.append((_blamed(folded), str(refusal)))
                 continue
             twin = items.get(stored)
             items[stored] = stored, key, combine(twin[2], folded, self._timeline) if twin else folded
+        if refused:
+            self._reject(refused, among=len(keys))
         integers = sorted((item for item in items.values() if isinstance(item[0], int)), key=itemgetter(0))
         return integers + sorted((item for item in items.values() if isinstance(item[0], str)), key=itemgetter(0))
 
     def apply(self, items: list[Item], looked_again: bool = False) -> None:
         if self._example is None:
             return
+        if not looked_again:
+            self._failures.note(self._destination.topic, len(items), 0)
         try:
             outcome, witnessed = self._session.transaction(lambda: self._attempt(items))
         except BadRecord as refusal:
@@ -170,7 +175,7 @@ class _Write:
                 # The fault may be the table's: an index added, a column narrowed.
                 self._tables.forget(self._destination.table)
             if len(items) == 1 and looked_again:
-                self._reject(items[0][2], str(refusal))
+                self._reject([(_blamed(items[0][2]), str(refusal))])
                 return
             for half in filter(None, (items[: len(items) // 2], items[len(items) // 2 :])):
                 self.apply(half, looked_again=True)
@@ -179,15 +184,14 @@ class _Write:
         self._witnesses.states, self._witnesses.last_row = witnessed.states, witnessed.last_row
         self.outcome.counts += outcome.counts
         self.outcome.written |= outcome.written
-        self.outcome.rejected += outcome.rejected
-        cause = outcome.rejected[-1][1] if outcome.rejected else ""
-        self._failures.note(self._destination.topic, len(items), len(outcome.rejected), cause)
+        if outcome.rejected:
+            self._reject(outcome.rejected)
 
     def truncate(self, change: Change) -> None:
         try:
             self._session.transaction(lambda: self._raise_floor(change))
         except BadRecord as refusal:
-            self._reject(Folded(change.version, (change,)), str(refusal))
+            self._reject([(change, str(refusal))], among=1)
 
     def finish(self) -> None:
         if self._uncounted != Counts():
@@ -195,9 +199,10 @@ class _Write:
             self._session.transaction(lambda: record_progress(self._session, self._job, table, 0, self._uncounted))
             self.outcome.counts += self._uncounted
 
-    def _reject(self, folded: Folded, cause: str) -> None:
-        self.outcome.rejected.append((_blamed(folded), cause))
-        self._failures.note(self._destination.topic, 1, 1, cause)
+    def _reject(self, rejected: list[tuple[Change, str]], among: int = 0) -> None:
+        """`among` counts changes that the failure rate has not been told of yet."""
+        self.outcome.rejected += rejected
+        self._failures.note(self._destination.topic, among, len(rejected), rejected[-1][1])
 
     def _bind(self, change: Change) -> tuple[Table, Binding]:
         table = self._tables.bind(self._destination, change)

@@ -135,3 +135,9 @@ def test_a_clock_step_has_a_way_past(target):
         target.apply(records)
     target.apply(records, source={"clock-stepped-at": line_to_add(stopped.value)})
     assert target.rows() == [(1, "after it")]
+
+
+def test_a_run_of_bad_keys_among_many_good_ones_does_not_stop_the_job(target):
+    keys = [*(f"{n:800}" for n in range(120)), *map(str, range(200))]
+    target.apply([upsert(key, lsn) for lsn, key in enumerate(keys, 1)])
+    assert (len(target.rows()), len(target.causes())) == (200, 120)
