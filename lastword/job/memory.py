@@ -17,7 +17,7 @@ from lastword.model.change import SHARDS, Key, shard_of, table_salt
 from lastword.model.fold import Fold
 from lastword.model.merge import State, merge
 from lastword.target.bookkeeping import FORMAT
-from lastword.target.writer import Witnesses
+from lastword.target.witnesses import Witnesses
 
 #: Past this, a lane forgets the older half of its keys.
 KEYS_PER_LANE = 64_000

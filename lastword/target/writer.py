@@ -13,7 +13,7 @@ from operator import itemgetter
 import pymysql
 
 from lastword.config import Destination, Pipeline
-from lastword.errors import BadRecord, CannotRun
+from lastword.errors import BadRecord
 from lastword.model.change import SHARDS, Change, Key, shard_of, table_salt
 from lastword.model.failures import FailureRate
 from lastword.model.fold import Fold, Folded, combine
@@ -23,13 +23,14 @@ from lastword.model.merge import State, decode_state, deletion, is_deleted, map_
 from lastword.model.version import NO_VERSION, TIME
 from lastword.target.catalog import Column
 from lastword.target.errors import TABLE_CHANGED, code_of
-from lastword.target.literals import identifier
 from lastword.target.log_watch import watch_log
 from lastword.target.progress import Counts, record_progress
 from lastword.target.registry import ShardMarks, Shards
 from lastword.target.session import Session
 from lastword.target.statements import Statements
 from lastword.target.tables import Binding, Table, Tables
+from lastword.target.truncation import sweep
+from lastword.target.witnesses import Witnesses
 from lastword.target.writes import Unbound, Writes
 
 #: A transaction's size: large enough to spread the commit's cost, small enough not to keep other writers waiting.
@@ -38,22 +39,6 @@ TRANSACTION_BYTES = 16 << 20
 
 #: The table's key, the message's key, and what has come for it.
 Item = tuple[Key, Key, Folded]
-
-
-@dataclass
-class Witnesses:
-    """Proof that the target still has what a job's state remembers: if it has the last writes, it has all."""
-
-    #: States by the table's key, checked in the next transaction.
-    states: dict[Key, State] = field(default_factory=dict)
-    last_row: Key | None = None
-    #: Set when the target turned out to lack one.
-    missing: bool = False
-
-    def add(self, states: dict[Key, State]) -> None:
-        """Lanes save at different moments, so each brings its own. Of two for one key, the later write counts."""
-        for key, state in states.items():
-            self.states[key] = max(state, self.states.get(key, state), key=lambda known: winner(known)[TIME])
 
 
 @dataclass
@@ -285,7 +270,7 @@ class _Write:
         latest = self._watch(table, shards, marks, [folded.state for _, _, folded in items])
         writes.flush()
         record_progress(self._session, self._job, destination.table, numbers[0], outcome.counts, latest)
-        return outcome, _next_witnesses(witnesses, last, last_row)
+        return outcome, witnesses.after(last, last_row)
 
     def _lock(self, table: Table, numbers: Sequence[int]) -> tuple[Shards, list[ShardMarks]]:
         shards = Shards(self._session, table.entry.id, self._destination.origin)
@@ -327,43 +312,9 @@ class _Write:
         floor = max(old, change.version)
         shards.update(range(SHARDS), floor=floor)
         if table.description:
-            self._sweep(table, Folded(deletion(floor, self._soft_delete), ()))
+            sweep(self._session, destination, table, floor)
         self._uncounted += Counts(applied=1)
-
-    def _sweep(self, table: Table, floor: Folded) -> None:
-        """A truncate is a delete of every key, so each row goes through the same merge."""
-        assert table.description is not None
-        destination, timeline, description = self._destination, self._timeline, table.description
-        index = next((index for index in description.unique_indexes if None not in index.columns), None)
-        if index is None:
-            raise CannotRun(
-                f"table {destination.table} has no key. Run: ALTER TABLE {identifier(destination.table)} "
-                "ADD PRIMARY KEY (the source's key columns);"
-            )
-        key_columns = [description.columns[str(name)] for name in index.columns]
-        statements = Statements(self._session, destination.table, table.entry.id, key_columns)
-        rows = statements.scan(destination.route.shard_column, destination.origin)
-        while page := list(islice(rows, TRANSACTION_KEYS)):
-            writes = Writes(destination, table, statements)
-            for key, version in page:
-                before = map_versions(decode_state(version), timeline.restamp)
-                after = merge(before, floor.state, timeline)
-                if after != before:
-                    writes.add(key, floor, after, has_row=True, has_tombstone=False)
-            # The floor stands for them all.
-            writes.tombstones.clear()
-            writes.flush()
 
 
 def _blamed(folded: Folded) -> Change:
     return folded.carrying(winner(folded.state)) or folded.changes[-1]
-
-
-def _next_witnesses(old: Witnesses, last: tuple[Key, State] | None, last_row: tuple[Key, State] | None) -> Witnesses:
-    """The last write, and the last that left a row: emptying the table by hand leaves the tombstones."""
-    if last is None:
-        return old
-    if last_row is None and old.last_row in old.states:
-        assert old.last_row is not None
-        last_row = old.last_row, old.states[old.last_row]
-    return Witnesses(dict(filter(None, (last_row, last))), last_row[0] if last_row else None)
