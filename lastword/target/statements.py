@@ -79,7 +79,8 @@ class Statements:
         where = f" WHERE {identifier(shard_column)} = ".encode() + literals.literal(origin) if shard_column else b""
         select = f"SELECT {VERSION_COLUMN}, {parts} FROM {self._table}".encode()
         for version, *values in self._session.stream(select + where):
-            yield key_of(values), version
+            # As text, since MySQL's JSON parser misreads some doubles.
+            yield key_of([repr(value) if isinstance(value, float) else value for value in values]), version
 
     def insert(self, columns: Sequence[str], rows: Sequence[list[Any]]) -> None:
         """Not an upsert: if someone has added a unique index, that would overwrite a different row."""
@@ -199,7 +200,7 @@ def _as_json_value(column: Column) -> str:
         "binary": f"HEX({name})",
         "int": name,
         "bit": f"{name} + 0",
-        "float": f"CAST({name} + 0e0 AS CHAR)",
+        "float": f"{name} + 0e0",
         "text": name,
     }
     return spellings.get(column.family, f"CAST({name} AS CHAR)")
