@@ -116,8 +116,7 @@ def _micros_from(digits: int) -> Callable[[int], timedelta]:
             raise Unfit("MySQL keeps six digits of a second, not nine")
         return timedelta(0, 0, nanos // 1000)
 
-    factor = 10 ** (6 - min(digits, 6))
-    return from_nanos if digits == 9 else lambda count: timedelta(0, 0, count * factor)
+    return from_nanos if digits == 9 else timedelta(microseconds=10 ** (6 - digits)).__mul__
 
 
 def _time(digits: int) -> ValueType:
@@ -208,12 +207,14 @@ dump_json = msgspec.json.Encoder(decimal_format="number").encode
 def _nested(field: Field) -> Callable[[Any], Any]:
     """Converts the members of an array, a map or a struct into values that JSON can hold."""
     convert = _container(field) or _member(field)
-    return lambda value: None if value is None else convert(value)
+    return _same if convert is _same else lambda value: None if value is None else convert(value)
 
 
 def _container(field: Field) -> Callable[[Any], Any] | None:
     if inner := field.items or field.values:
         item = _nested(inner)
+        if field.items and item is _same:
+            return lambda values: msgspec.convert(values, list)
         if field.items:
             return lambda values: list(map(item, msgspec.convert(values, list)))
         # A map whose keys are not strings is written as a list of pairs.

@@ -63,6 +63,10 @@ class Column:
         return _INT_BITS.get(self.base, 16)
 
     @property
+    def is_uint64(self) -> bool:
+        return self.base == "bigint" and self.unsigned
+
+    @property
     def members(self) -> set[str]:
         return {text.replace("''", "'").replace("\\\\", "\\") for text in re.findall(r"'((?:[^']|'')*)'", self.type)}
 

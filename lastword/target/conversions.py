@@ -42,7 +42,7 @@ def conversion(kind: ValueType | None, column: Column, from_mysql: bool, plain_v
     steps = [first]
     if kind and kind.family != column.family:
         steps.append(_across_families(kind, column))
-    if from_mysql and column.family == "int" and column.unsigned and column.int_bits == 64:
+    if from_mysql and column.is_uint64:
         steps.append(values.unwrap_unsigned)
     steps += _for_column(kind, column)
     return Conversion(wire, tuple(step for step in steps if step))
@@ -58,7 +58,9 @@ def _across_families(kind: ValueType, column: Column) -> Step | None:
             return _shortest_float32 if kind.size == 32 else lambda number: Decimal(repr(number))
         case "date", "datetime":
             return lambda day: datetime.combine(day, time())
-        case "decimal", "int":
+        case "datetime", "date":
+            return _whole_day
+        case "decimal" | "float", "int":
             return _whole
         case "bool", _:
             return int if column.family != "text" else None
@@ -121,7 +123,13 @@ def _within_decimals(column: Column) -> Step:
     )
 
 
-def _whole(number: Decimal) -> int:
+def _whole_day(moment: datetime) -> date:
+    if moment.time() != time():
+        raise Unfit("a DATE would drop the time of day")
+    return moment.date()
+
+
+def _whole(number: Decimal | float) -> int:
     if not fits_64_bits(number) or number != int(number):
         raise Unfit("the column holds whole numbers of up to 64 bits")
     return int(number)

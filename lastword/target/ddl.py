@@ -192,7 +192,8 @@ class Plan:
             source = wider if kind.length else natural
             cause = f"column {column.name} is {column.type}, narrower than the source's {source}"
             return Fault(f"{cause} (to keep it, give its type as `sink-type` on the route)", f"MODIFY {text}")
-        if wanted in self.shape.key and grown.family not in (column.family, "decimal"):
+        keeps_spelling = grown.family == column.family or (grown.family == "decimal" and not column.is_uint64)
+        if wanted in self.shape.key and not keeps_spelling:
             raise self._key_changed(column, natural)
         return _Definition(replace(column, type=grown.type), text)
 
@@ -233,11 +234,12 @@ class Plan:
     def _other_definition(self, wanted: Wanted) -> _Definition:
         # All are nullable: an unchanged TOAST value may arrive after its row, and a column may be dropped later.
         chosen = self._type(wanted, None)
-        column = planned_column(wanted.name, chosen)
+        # MariaDB's JSON is a LONGTEXT with a CHECK.
+        column = planned_column(wanted.name, "LONGTEXT" if self.is_mariadb and chosen.upper() == "JSON" else chosen)
+        traits = self._default(wanted, column)
         if not (wanted.kind or wanted.sink_type) and self.shape.layout.plain_values and column.family == "int":
-            made = _definition(wanted.name, chosen, f"NULL COMMENT '{GUESSED}'")
-            return made._replace(column=replace(column, comment=GUESSED))
-        return _definition(wanted.name, chosen, f"NULL{self._default(wanted, column)}")
+            column, traits = replace(column, comment=GUESSED), f" COMMENT '{GUESSED}'"
+        return _Definition(column, f"{identifier(wanted.name)} {chosen} NULL{traits}")
 
     def _type(self, wanted: Wanted, key_bytes: int | None) -> str:
         kind = wanted.kind or guessed_type(wanted.sample)

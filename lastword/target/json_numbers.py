@@ -19,7 +19,7 @@ _DOUBTFUL = re.compile(r"[0-9](?:[0-9.]{15}|[eE][+-]?[0-9]+\s*(?:[,\]}]|$))")
 _STRING_OR_NUMBER = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(-?[0-9][0-9.eE+-]*)')
 
 
-def fits_64_bits(number: int | Decimal) -> bool:
+def fits_64_bits(number: float | Decimal) -> bool:
     return -(2**63) <= number < 2**64
 
 

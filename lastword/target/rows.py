@@ -152,17 +152,19 @@ class KeyReader:
                 raise BadRecord(f"key column {part.member} is longer than its {part.column.type}. Widen the column")
             if isinstance(value, Decimal) and value and abs(value.adjusted()) > MAX_DECIMAL_DIGITS:
                 raise BadRecord(f"key column {part.member} holds a number that no DECIMAL can")
-            return int(value) if part.column.family == "bit" else _one_spelling(value)
+            return _one_spelling(Decimal(value) if part.column.family == "decimal" else value)
 
         return read
 
 
 def _one_spelling(value: Any) -> Any:
-    """Keys reach MySQL inside JSON, where only a signed 64-bit integer is safe. Other numbers go as text."""
+    """Keys reach MySQL inside JSON, which rounds fractions and long decimals, so those go as text."""
     match value:
         case bytes():
             return value.hex()
-        case int() | Decimal() if value == int(value):
+        case int():
+            return int(value)
+        case Decimal() if value == int(value):
             return int(value) if -(2**63) <= value < 2**63 else str(int(value))
         case Decimal():
             return format(value, "f").rstrip("0")

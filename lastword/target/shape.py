@@ -14,6 +14,7 @@ from lastword.model.values import UUID, ValueType, exact_decimal, load_json, val
 from lastword.target.adoption import Mismatch
 
 MAX_COLUMNS = 1000
+_INNODB_COLUMNS = ("DB_ROW_ID", "DB_TRX_ID", "DB_ROLL_PTR")
 _SQL_TYPE = re.compile(r"[A-Za-z]+(\(\d+(, ?\d+)?\))?( \w+)*")
 
 
@@ -73,7 +74,7 @@ def shape_of(destination: Destination, layout: Layout, sample: Mapping[str, Any]
 
     def wanted(member: str) -> Wanted:
         name, sink_type = route.rename_columns.get(member, member), route.override(member).sink_type
-        if fault := identifier_fault(name):
+        if fault := identifier_fault(name) or (name.upper() in _INNODB_COLUMNS and "the name is InnoDB's own"):
             raise BadRecord(f"column {name[:80]!r} cannot be made: {fault}. Use `rename-columns` on the topic's route")
         if sink_type and not _SQL_TYPE.fullmatch(sink_type):
             raise Mismatch(f"the `sink-type` of column {member} must be a MySQL type such as DECIMAL(12,2).")

@@ -124,15 +124,14 @@ def _wider_number(kind: ValueType, column: Column, from_mysql: bool) -> str | No
 
 
 def _holds_integers(kind: ValueType, column: Column, from_mysql: bool) -> bool:
-    is_uint64 = column.unsigned and column.int_bits == 64
     if kind.family == "decimal":
         # With `bigint.unsigned.handling.mode=precise`; older connectors give no precision.
-        if from_mysql and is_uint64 and kind.size in (0, 20) and kind.scale == 0:
+        if from_mysql and column.is_uint64 and kind.size in (0, 20) and kind.scale == 0:
             return True
         fits = 0 < kind.size < len(str(2 ** (column.int_bits - 1)))
         return fits and kind.scale == 0 and not column.unsigned
     if kind.unsigned:
-        return is_uint64
+        return column.is_uint64
     if from_mysql:
         return column.base == "year" or column.int_bits + column.unsigned >= _NARROWEST_MYSQL_INT[kind.size]
     return column.base == "year" or (column.int_bits >= kind.size and not column.unsigned)

@@ -146,7 +146,13 @@ class Tables:
         description = describe(self._session, name)
         table_id = table_id_of(description)
         entry = find_entry(self._session, table_id, name) if table_id else None
-        return self._tables.setdefault(name, Table(entry, description)) if entry else None
+        if entry is None or self._is_copy(name, entry):
+            return None
+        return self._tables.setdefault(name, Table(entry, description))
+
+    def _is_copy(self, name: str, entry: Entry) -> bool:
+        """One made by CREATE TABLE ... LIKE has the original's id, and must not share its tombstones and floors."""
+        return entry.name != name and table_id_of(describe(self._session, entry.name)) == entry.id
 
     def _fit(self, destination: Destination, shape: Shape | None) -> Table:
         session, name = self._session, destination.table
@@ -187,8 +193,7 @@ class Tables:
     def _identify(self, name: str, description: TableDescription | None) -> tuple[Entry, list[str]]:
         table_id = table_id_of(description)
         entry = find_entry(self._session, table_id, name)
-        if entry and entry.name != name and table_id_of(describe(self._session, entry.name)) == table_id:
-            # A copy made by CREATE TABLE ... LIKE must not share the original's tombstones and floors.
+        if entry and self._is_copy(name, entry):
             copy = new_entry(name)
             return copy, [f"ALTER TABLE {identifier(name)} MODIFY COLUMN {version_column(copy.id)}"]
         return entry or new_entry(name, table_id), []

@@ -1,0 +1,34 @@
+"""`lastword check` as users run it. tests/tables/test_check.py covers what it finds."""
+
+import json
+
+from lastword.local.ports import free_port
+from tests.support.commands import create_topic, kafka_source, lastword, produce
+from tests.support.messages import TOPIC, upsert
+
+
+def test_check_reads_kafka_and_its_exit_status_says_how_the_job_would_fare(target, kafka):
+    prefix = f"{target.database}."
+    create_topic(kafka, prefix + TOPIC, partitions=2)
+    create_topic(kafka, f"{prefix}empty")
+    produce(kafka, [upsert(key, key) for key in range(1, 9)], prefix)
+    file = target.pipeline_file(source=kafka_source(kafka, prefix))
+
+    checked = lastword("check", file, "--sql")
+    assert checked.returncode == 0, checked.stderr
+    assert f"{TOPIC} -> items: 8 records tried" in checked.stderr
+    assert checked.stdout.startswith("CREATE TABLE") and checked.stdout.rstrip().endswith(";")
+
+    produce(kafka, [upsert(9, 9) | {"value": "{"}], prefix)
+    checked = lastword("check", file, "--json", "--sample", 2)
+    empty, items = json.loads(checked.stdout)["topics"]
+    assert (checked.returncode, empty["sampled"], items["sampled"]) == (1, 0, 2)
+    assert ["not valid JSON" in cause for cause in items["dead_letters"]] == [True]
+    assert target.tables() == set()
+
+
+def test_check_reports_the_source_and_the_sink_together(target):
+    file = target.pipeline_file(source={"type": "file", "path": "absent.jsonl"}, sink={"port": free_port()})
+    checked = lastword("check", file)
+    assert checked.returncode == 2
+    assert "`hostname` and `port`" in checked.stdout and "absent.jsonl" in checked.stdout
