@@ -47,6 +47,7 @@ class _AvroKeyReader(KeyReader):
 
 class DebeziumAvro(DebeziumJson):
     takes_cut_schemas: ClassVar[bool] = False
+    shortcut = DebeziumJson.shortcut
 
     def __init__(self, topic: Topic) -> None:
         super().__init__(topic)
@@ -57,9 +58,16 @@ class DebeziumAvro(DebeziumJson):
             )
         self._avro = _Schemas(RegistryClient(settings))
         self.keys = _AvroKeyReader(self._avro)
+        self.transcode = self._as_json
 
     def deserialize(self, record: Record) -> Iterable[Change]:
         if record.value is None:
             return self.from_tombstone(record)
         schema = self._avro[record.value[:HEADER_BYTES]]
         return self.from_payload(record, dump_json(schema.read(record.value)), schema.connect)
+
+    def _as_json(self, message: bytes) -> bytes:
+        schema = self._avro[message[:HEADER_BYTES]]
+        if schema.connect is not self._schema:
+            raise ValueError
+        return dump_json(schema.read(message))

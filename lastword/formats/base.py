@@ -59,9 +59,18 @@ class DeserializationSchema(ABC):
         #: Whether a tombstone may be the only sign of a delete, even among messages that can say "deleted".
         self.always_erases = mode == "delete" or (mode == "auto" and topic.compacted)
 
+    def __init_subclass__(cls) -> None:
+        # An inherited shortcut would carry records past the subclass's own `deserialize`.
+        if "deserialize" in vars(cls) and "shortcut" not in vars(cls):
+            cls.shortcut = DeserializationSchema.shortcut  # type: ignore[method-assign]
+
     @abstractmethod
     def deserialize(self, record: Record) -> Iterable[Change]:
         """Raise BadRecord to make the record a dead letter. Changes that were yielded before that still apply."""
+
+    def shortcut(self, records: list[Record], changes: list[Change]) -> Iterator[Record]:
+        """Adds the changes of the records that it can decode in bulk, and yields the others for `deserialize`."""
+        return iter(records)
 
     def changes(
         self,

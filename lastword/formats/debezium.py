@@ -1,6 +1,8 @@
 """Debezium's JSON: envelopes and flattened rows, with or without schemas."""
 
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import msgspec
@@ -10,15 +12,21 @@ from lastword.formats.base import DeserializationSchema, Fields, Topic
 from lastword.formats.flattened import FlatRow, members_of
 from lastword.formats.keys import MessageKey, SchemaCache, split_schema
 from lastword.formats.placeholders import Placeholder
-from lastword.formats.positions import Source, position_of, source_time, version_of
-from lastword.model.change import Change
+from lastword.formats.positions import Source, is_initial_snapshot, position_of, source_time, version_of
+from lastword.model.change import Change, Key
 from lastword.model.layout import Field, Layout
 from lastword.model.record import Record
 from lastword.model.values import dump_json
-from lastword.model.version import DELETED, pack_plain
+from lastword.model.version import DELETED, SNAPSHOT, Log, pack_plain
 
 _NULL = msgspec.Raw(b"null")
 _ENVELOPE_MEMBERS = {"before", "after", "source", "op", "ts_ms", "ts_us", "ts_ns", "transaction"}
+_OPEN, _CLOSE = b"{}"
+_UPSERTS = frozenset("cur")
+_STREAMED = (None, "false")
+#: Those whose versions `pack_plain` can make.
+_PACKED_LOGS = frozenset((Log.POSTGRES, Log.MYSQL, Log.ORACLE))
+_row = attrgetter("row")
 _NO_PLACEHOLDERS = ("mysql", "mariadb")
 # Members that mark a message as the connector's own: a transaction marker, a schema change, a notification.
 _HOUSEKEEPING = (
@@ -53,33 +61,17 @@ class DebeziumJson(DeserializationSchema):
         self._is_plain = not (self.route.key or self.route.order_by or self.always_erases)
         self._timeline = topic.destination.timeline
         # The last message's text up to its payload, and what was made of it. The next is nearly always the same.
-        self._prefix: bytes | None = None
+        self._prefix: bytes | None = b""
         self._schema: Field | None = None
         self._fields: Fields = None
         self._layout: Layout | None = None
+        #: For another encoding: a message's payload as JSON. Raises ValueError unless its schema is the last one's.
+        self.transcode: Callable[[bytes], bytes] | None = None
 
     def deserialize(self, record: Record) -> Iterable[Change]:
-        value, prefix = record.value, self._prefix
-        if value is None:
+        if record.value is None:
             return self.from_tombstone(record)
-        payload = None
-        if record.schema_prefix is not None:
-            if record.schema_prefix == prefix and value[-1:] == b"}":
-                payload = value[:-1]
-        elif prefix == b"":
-            payload = value
-        elif prefix is not None and value.startswith(prefix) and value[-1:] == b"}":
-            payload = value[len(prefix) : -1]
-        if payload is not None:
-            try:
-                envelope = _decode_envelope(payload)
-            except msgspec.DecodeError:
-                pass
-            else:
-                return self.from_envelope(record, self.keys.read(record.key), envelope, self._fields)
-        return self._from_unfamiliar(record, (record.schema_prefix or b"") + value)
-
-    def _from_unfamiliar(self, record: Record, message: bytes) -> Iterable[Change]:
+        message = (record.schema_prefix or b"") + record.value
         text, payload = split_schema(message)
         schema = self._schemas[text]
         if text is None:
@@ -88,6 +80,85 @@ class DebeziumJson(DeserializationSchema):
             self._prefix = message[: -len(payload) - 1] if message.endswith(payload + b"}") else None
         return self.from_payload(record, payload, schema)
 
+    def shortcut(self, records: list[Record], changes: list[Change]) -> Iterator[Record]:
+        remaining = iter(records)
+        taken: list[Record] = []
+        found: list[Change] = []
+        # `deserialize` learns from each record that it gets, so the next of that kind is a usual one.
+        while (unusual := self._take_usual(remaining, taken, found)) is not None:
+            yield unusual
+        may_be_in = self._placeholder.may_be_in
+        if not may_be_in(b"".join(filter(None, map(_row, found)))):
+            changes += found
+            return
+        for record, change in zip(taken, found, strict=True):
+            if change.row and may_be_in(change.row):
+                yield record
+            else:
+                changes.append(change)
+
+    def _take_usual(self, records: Iterator[Record], taken: list[Record], found: list[Change]) -> Record | None:  # noqa: C901
+        """Takes envelopes like the last one on a plain route, and returns the first other record.
+
+        Nearly all of a job's decoding is this loop, where each call shows. It gives what `deserialize` would.
+        """
+        layout, prefix, transcode = self._layout, self._prefix, self.transcode
+        if layout is None or prefix is None:
+            return next(records, None)
+        opening, closing = self.keys.integer_frame(layout.key)
+        payload_at, digits_at, digits_end = len(prefix), len(opening), -len(closing)
+        skips_tombstones, era_at = self.ignores_tombstones(), self._timeline.era_at if self._timeline.new_logs else None
+        for record in records:
+            value, text = record.value, record.key
+            if value is None:
+                if skips_tombstones:
+                    continue
+                return record
+            try:
+                if record.schema_prefix is not None:
+                    if record.schema_prefix != prefix or value[-1] != _CLOSE:
+                        return record
+                    value, prefix = value[:-1], record.schema_prefix  # from now on, one object
+                elif payload_at:
+                    if not value.startswith(prefix) or value[-1] != _CLOSE:
+                        return record
+                    value = value[payload_at:-1]
+                elif transcode:
+                    value = transcode(value)
+                envelope = _decode_envelope(value)
+
+                key: Key
+                if text is None:
+                    return record
+                digits = text[digits_at:digits_end]
+                if digits.isdigit() and len(digits) < 19 and text == opening + digits + closing:
+                    key = int(digits)
+                elif (other := self.keys.read(text)) and other.names == layout.key:
+                    key = other.key
+                else:
+                    return record
+
+                op, source, emitted_ns = envelope.op, envelope.source, envelope.ts_ns
+                log, first, second, number, flags = position_of(source)
+                if not emitted_ns or log not in _PACKED_LOGS:
+                    return record
+                kind: int = log
+                time = source.ts_us or source_time(source)
+                if (op == "r" or source.snapshot not in _STREAMED) and is_initial_snapshot(source, op):
+                    kind, time = kind | SNAPSHOT, emitted_ns // 1000
+                if op == "d":
+                    row, flags = None, flags | DELETED
+                elif op not in _UPSERTS or (row := bytes(envelope.after))[0] != _OPEN:
+                    return record
+                version = pack_plain(
+                    era_at(time) if era_at else 0, kind, first, second, emitted_ns, number, time, flags
+                )
+            except (BadRecord, ValueError, IndexError, RecursionError, struct.error):
+                return record
+            taken.append(record)
+            found.append(Change(key, version, row, record.partition, record.offset, layout))
+        return None
+
     def from_payload(self, record: Record, payload: bytes, schema: Field | None) -> Iterable[Change]:
         if schema is not self._schema:
             self._schema, self._fields, self._layout = schema, row_fields(schema), None
@@ -95,7 +166,7 @@ class DebeziumJson(DeserializationSchema):
             envelope = _decode_envelope(payload)
         except msgspec.ValidationError:
             return self._from_other(record, payload, schema)
-        return self.from_envelope(record, self.keys.read(record.key), envelope, self._fields)
+        return self._from_envelope(record, self.keys.read(record.key), envelope, self._fields)
 
     def _from_other(self, record: Record, payload: bytes, schema: Field | None) -> Iterable[Change]:
         """Anything but a whole envelope."""
@@ -112,7 +183,7 @@ class DebeziumJson(DeserializationSchema):
             envelope = _decode_envelope(dump_json({"source": {}, **members}))
         except msgspec.ValidationError as error:
             raise BadRecord(f"the message is not a whole Debezium envelope: {error}") from None
-        return self.from_envelope(record, key, envelope, self._fields)
+        return self._from_envelope(record, key, envelope, self._fields)
 
     def from_tombstone(self, record: Record) -> Iterable[Change]:
         return () if self.ignores_tombstones() else self.tombstone(record, self.keys.read(record.key))
@@ -121,34 +192,7 @@ class DebeziumJson(DeserializationSchema):
         """After a message that says "deleted", a tombstone says nothing new."""
         return self._says_deletes and not self.always_erases
 
-    def from_envelope(
-        self, record: Record, key: MessageKey | None, envelope: Envelope, fields: Fields
-    ) -> Iterable[Change]:
-        op, source, layout = envelope.op, envelope.source, self._layout
-        # The usual message, a streamed change on a plain route, is worth a path that builds no other object.
-        if (
-            layout is not None
-            and key is not None
-            and op in ("u", "c", "d")
-            and source.snapshot in (None, "false")
-            and envelope.ts_ns
-            and fields is self._fields
-            and key.names == layout.key
-        ):
-            try:
-                log, first, second, number, flags = position_of(source)
-            except ValueError:
-                return self._from_any_envelope(record, key, envelope, fields)
-            time = source_time(source)
-            era = self._timeline.era_at(time) if self._timeline.new_logs else 0
-            row = None if op == "d" else bytes(envelope.after)
-            if 0 < log < 4 and (row is None or (row[0] == 123 and not self._unavailable(row, source))):
-                flags |= DELETED if row is None else 0
-                version = pack_plain(era, log, first, second, envelope.ts_ns, number, time, flags)
-                return (Change(key.key, version, row, record.partition, record.offset, layout),)
-        return self._from_any_envelope(record, key, envelope, fields)
-
-    def _from_any_envelope(
+    def _from_envelope(
         self, record: Record, key: MessageKey | None, envelope: Envelope, fields: Fields
     ) -> Iterator[Change]:
         op, source = envelope.op, envelope.source

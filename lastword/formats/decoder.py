@@ -19,6 +19,8 @@ MAX_RECORD_BYTES = 64 << 20
 #: MySQL's limit for JSON. The parser follows some hundreds more, for the sake of text columns, and then refuses.
 MAX_NESTING = 100
 
+_value = attrgetter("value")
+
 #: Whether a topic is compacted, and its identity.
 DescribeTopic = Callable[[str], tuple[bool, str]]
 
@@ -41,15 +43,17 @@ class Decoder:
         """Raises CannotRun if two topics meet in one table, or most of a topic fails."""
         decoded = Decoded({}, [])
         counts: dict[str, tuple[int, list[str]]] = {}
-        for topic, run in groupby(records, attrgetter("topic")):
+        for topic, group in groupby(records, attrgetter("topic")):
             # A job that resumes from a checkpoint goes on reading topics that have left the pipeline file.
             if not self._source.subscribes_to(topic):
                 continue
             schema = self._schema(topic)
             changes: list[Change] = []
             seen, causes = counts.get(topic, (0, []))
-            for record in run:
-                seen += 1
+            run = list(group)
+            seen += len(run)
+            fits = max(map(len, filter(None, map(_value, run))), default=0) <= MAX_RECORD_BYTES
+            for record in schema.shortcut(run, changes) if fits else run:
                 try:
                     if record.value is not None and len(record.value) > MAX_RECORD_BYTES:
                         raise BadRecord(f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB")

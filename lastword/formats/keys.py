@@ -10,7 +10,6 @@ from lastword.model.layout import Field
 from lastword.model.values import load_json
 
 MAX_SCHEMAS = 1000
-_CLOSING_BRACE = ord("}")
 
 
 class MessageKey(msgspec.Struct, gc=False):
@@ -71,17 +70,20 @@ class KeyReader:
         # A topic's keys differ only in their values: the text around the last one's saves parsing the schema.
         self._last = MessageKey((), 0)
         self._before_payload: bytes | None = None
-        self._before_integer: bytes | None = None
-        self._after_integer = b""
+        self._last_message = b""
+
+    def integer_frame(self, names: tuple[str, ...]) -> tuple[bytes, bytes]:
+        """The text before and after the digits of the last key, if that was one integer of this name; else empty."""
+        closing = b"}" if self._before_payload is None else b"}}"
+        if self._last.names == names and isinstance(self._last.key, int):
+            tail = b":%d%s" % (self._last.key, closing)
+            if self._last_message.endswith(tail):
+                return self._last_message[: 1 - len(tail)], closing
+        return b"", b""
 
     def read(self, message: bytes | None) -> MessageKey | None:
         if not message:
             return None
-        last, before = self._last, self._before_integer
-        if before is not None and message.startswith(before):
-            digits = message[len(before) :].removesuffix(self._after_integer)
-            if digits.isdigit() and len(digits) < 19 and message[-1] == _CLOSING_BRACE:
-                return MessageKey(last.names, int(digits), last.fields)
         try:
             return self._parse(message)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -101,9 +103,5 @@ class KeyReader:
         key = key_from(load_json(payload), fields)
         if key is None or not key.names:
             return key
-        self._last = key
-        self._before_payload, self._before_integer = before, None
-        self._after_integer = b"}" if before is None else b"}}"
-        if isinstance(key.key, int) and message.endswith(tail := b":%d%s" % (key.key, self._after_integer)):
-            self._before_integer = message[: 1 - len(tail)]
+        self._last, self._last_message, self._before_payload = key, message, before
         return key

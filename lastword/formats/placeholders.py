@@ -34,13 +34,15 @@ class Placeholder:
         first_numbers = r",\s*".join(map(str, numbers[:4]))
         self._find_array = re.compile(rf'\[\s*(?:"{as_uuid}|{first_numbers})'.encode()).search
 
-    def columns_in(self, row: bytes) -> tuple[str, ...]:
+    def may_be_in(self, text: bytes) -> bool:
         for sign in self._signs:
-            if row.find(sign) >= 0:  # `in` is slower: it first tries the sign as an integer
-                return self._columns(row)
-        return self._columns(row) if _ARRAY in row and self._find_array(row) else ()
+            if text.find(sign) >= 0:  # `in` is slower: it first tries the sign as an integer
+                return True
+        return _ARRAY in text and bool(self._find_array(text))
 
-    def _columns(self, row: bytes) -> tuple[str, ...]:
+    def columns_in(self, row: bytes) -> tuple[str, ...]:
+        if not self.may_be_in(row):
+            return ()
         return tuple(
             column
             for column, value in _decode_columns(row).items()
