@@ -47,7 +47,14 @@ class MySQLAddress:
     def connect(self, database: str | None = None) -> pymysql.Connection[Cursor]:
         """Open a connection that commits each statement."""
         return pymysql.connect(
-            host=self.host, port=self.port, user=self.user, password=self.password, database=database, autocommit=True
+            host=self.host,
+            port=self.port,
+            user=self.user,
+            password=self.password,
+            database=database,
+            autocommit=True,
+            # Setting up TLS costs fifty times the rest, and this is loopback.
+            ssl_disabled=True,
         )
 
 
