@@ -107,7 +107,7 @@ def test_rows_that_an_altered_table_refuses_are_dead_letters_and_can_be_applied_
         worker.feed([upsert(1, 1, "a")])
         target.query("ALTER TABLE items ADD owner INT NOT NULL")
         worker.feed([upsert(2, 2, "b")])
-        assert ["column owner of table items is NOT NULL" in cause for cause in target.causes()] == [True]
+        assert ["column owner is NOT NULL" in cause for cause in target.causes()] == [True]
     target.query("ALTER TABLE items DROP owner")
     target.apply([upsert(1, 1, "a"), upsert(2, 2, "b")])
     assert target.rows() == [(1, "a"), (2, "b")]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lastword.engine.embedded import root_cause
 from tests.faults.faults import OUTSIDE_FLINK
 from tests.faults.judge import Write, wrong_rows, wrong_writes
-from tests.faults.schema import COMPARISONS
+from tests.faults.schema import AUDIT_TRAIL, COMPARISONS
 
 
 @dataclass
@@ -47,9 +47,7 @@ class Trial:
 
     def audit(self):
         """How many writes the target has had so far, and which of them were wrong."""
-        trail = self._chain.target.query(
-            "SELECT table_name, row_key, deleted, revision, born FROM audit ORDER BY number"
-        )
+        trail = self._chain.target.query(AUDIT_TRAIL)
         return len(trail), wrong_writes([Write(*line) for line in trail], self._chain.workload.committed)
 
     def wrong_rows(self):
