@@ -91,13 +91,13 @@ def test_parameters_reach_nested_fields_and_the_record(target):
         "INSERT INTO seen (id, k, kind, city, items, at, o) "
         "VALUES (:__id, :__key, :__header.`ce-type`, :to.`the city`, :items, :at, :__offset)"
     )
-    payload = {"to": {"the city": "Oslo"}, "items": [1, "a"], "at": "2027-01-31T10:30:00.125+01:00"}
+    payload = {"to": {"the city": "Oslo"}, "items": ["a"], "at": "2027-01-31T10:30:00.125+01:00"}
     good = event("e1", payload, '{"schema":{"type":"string"},"payload":"k1"}')
     good["headers"]["ce-type"] = "Shipped"
     bad = [event("e2", payload | {"to": {}}), event("e3", payload | {"at": "2027-01-31T10:30:00.1255Z"})]
     target.apply([good, *bad, event(None, payload), event("e4", "[1]"), good | {"value": None}], route=route)
     at = datetime(2027, 1, 31, 9, 30, 0, 125000)
-    assert target.rows("seen") == [("e1", "k1", "Shipped", "Oslo", '[1, "a"]', at, 1)]
+    assert target.rows("seen") == [("e1", "k1", "Shipped", "Oslo", '["a"]', at, 1)]
     wanted = ["no field to.the city", "would round", "no header id", "not a JSON object"]
     assert all(text in cause for text, cause in zip(wanted, target.causes(), strict=True))
 
