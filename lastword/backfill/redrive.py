@@ -90,8 +90,8 @@ def _retry(
         for change, cause in outcome.rejected:
             refused[destination.topic, change.partition, change.offset] = refused[destination.topic, change.key] = cause
     for number, at_stake in stakes.items():
-        if cause := next(filter(None, map(refused.get, at_stake)), None):
-            causes[number] = cause
+        if refusals := [refused[stake] for stake in at_stake if stake in refused]:
+            causes[number] = refusals[0]
     return causes
 
 

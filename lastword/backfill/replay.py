@@ -9,13 +9,13 @@ from dataclasses import astuple, replace
 
 import msgspec
 
-from lastword.config import Router
+from lastword.config import FileSource, Router
 from lastword.engine.bounded import BoundedJobs
 from lastword.engine.runner import Say
 from lastword.job.preflight import Survey, preflight
 from lastword.job.spec import JobSpec, one_off_name
 from lastword.source import Spans
-from lastword.source.scope import Choice, Scope, size_of
+from lastword.source.scope import Choice, Scope, lines_of, size_of
 from lastword.target.bookmarks import Bookmark, drop_bookmark, load_bookmark, save_bookmark
 from lastword.target.catalog import describe
 from lastword.target.ddl import table_id_of
@@ -31,6 +31,8 @@ class Replay:
     def __init__(self, scope: Scope, choice: Choice, say: Say, restart: bool = False) -> None:
         self._scope, self._pipeline, self._say = scope, scope.pipeline, say
         self._survey = preflight(scope.pipeline)
+        if isinstance(source := scope.pipeline.source, FileSource) and self._survey.file_index:
+            self._scope = replace(scope, extent=lines_of(source, self._survey.file_index))
         self._fingerprint = _fingerprint(scope, choice, self._survey)
         with Session(self._pipeline.sink) as session:
             saved = None if restart else self._saved(session)

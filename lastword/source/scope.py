@@ -9,12 +9,12 @@ from difflib import get_close_matches
 
 from msgspec.structs import replace
 
-from lastword.config import Destination, KafkaSource, Pipeline, Router
+from lastword.config import Destination, FileSource, KafkaSource, Pipeline, Router
 from lastword.config.routing import identifier_fault
 from lastword.errors import CannotRun
 from lastword.source import Partition, Source, Spans, open_source
 from lastword.source.bounds import Offsets, parse_bound
-from lastword.source.files import RecordFile
+from lastword.source.files import Chunk, RecordFile
 from lastword.source.kafka import Kafka
 
 #: A file is read by line, whatever topics it holds.
@@ -41,7 +41,7 @@ class Scope:
     wanted: Spans | None
     #: Whether all that the source holds for the chosen tables is read.
     whole: bool
-    #: Left empty for a whole replay of a file, which would have to be read once more to tell.
+    #: These and `extent` are left empty for a whole replay of a file, which would have to be read once more to tell.
     topics: list[str]
 
     @property
@@ -61,9 +61,11 @@ def resolve(pipeline: Pipeline, choice: Choice, rows_only: bool = False) -> Scop
     if isinstance(start, datetime) and isinstance(until, datetime) and start >= until:
         raise CannotRun(f"--from {choice.start} is not before --until {choice.until}.")
     with closing(open_source(pipeline)) as source:
-        lines = _lines(source) if isinstance(source, RecordFile) else None
-        if lines and choice == Choice() and not rows_only:
-            return Scope(pipeline, lines, None, whole=True, topics=[])
+        lines = None
+        if isinstance(source, RecordFile) and isinstance(pipeline.source, FileSource):
+            if choice == Choice() and not rows_only:
+                return Scope(pipeline, {}, None, whole=True, topics=[])
+            lines = lines_of(pipeline.source, source.index)
         held = held_by(source)
         known = {topic for topic, _ in held}
         chosen = destinations(pipeline, known, choice.tables, rows_only)
@@ -109,9 +111,15 @@ def destinations(
     return rows if rows_only else chosen
 
 
-def _lines(file: RecordFile) -> Spans:
-    last = file.index[0][-1:]
-    return {LINES: (1, sum(chunk.first_line + len(list(file.read(chunk))) for chunk in last) or 1)}
+def lines_of(source: FileSource, index: tuple[list[Chunk], str]) -> Spans:
+    """The last of several chunks is estimated: in a gzipped file, reaching it means reading all before it."""
+    if not index[0]:
+        return {LINES: (1, 1)}
+    last = index[0][-1]
+    if last.start:
+        return {LINES: (1, last.first_line + 1 + last.size * last.first_line // last.start)}
+    with closing(RecordFile(source)) as file:
+        return {LINES: (1, 1 + len(list(file.read(last))))}
 
 
 def _offsets(option: str, bound: datetime | Offsets | None, source: Source, held: Spans) -> dict[Partition, int]:

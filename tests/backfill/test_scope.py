@@ -13,8 +13,9 @@ from lastword.backfill.throttle import ThrottledApplier
 from lastword.config import Router, load_pipeline
 from lastword.errors import CannotRun
 from lastword.job.spec import JobSpec
+from lastword.source import open_source
 from lastword.source.bounds import parse_bound
-from lastword.source.scope import Choice, resolve, size_of
+from lastword.source.scope import LINES, Choice, lines_of, resolve, size_of
 from lastword.target.progress import Counts, raise_notice
 from lastword.target.session import Session
 from tests.support.commands import create_topic, kafka_source
@@ -134,3 +135,12 @@ def test_a_rate_limit_holds_and_loses_no_count(target):
         stages.feed([upsert(lsn % 35, lsn) for lsn in range(1, 81)])
         assert time.monotonic() - started >= 0.8
     assert (target.counts(), len(target.rows())) == (Counts(applied=35, superseded=45), 35)
+
+
+@pytest.mark.parametrize("chunk_bytes", [1, 3000, 10**6])
+def test_each_chunk_of_a_file_is_in_exactly_one_segment(target, monkeypatch, chunk_bytes):
+    monkeypatch.setattr("lastword.source.files.CHUNK_BYTES", chunk_bytes)
+    pipeline = load_pipeline(target.pipeline_file([upsert(key, key) for key in range(1, 12)]))
+    with closing(open_source(pipeline)) as file:
+        parts = [range(*part[LINES]) for part in segments(lines_of(pipeline.source, file.index), 4)]
+        assert {sum(chunk.first_line in part for part in parts) for chunk in file.index[0]} == {1}
