@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyflink.datastream import DataStream
 from pyflink.util.java_utils import get_j_env_configuration
 
 from lastword.config import Pipeline
@@ -93,11 +94,14 @@ class Jobs:
             self._live.append(job)
 
     @contextmanager
-    def querying(self, planned: Planned, name: str) -> Iterator[None]:
+    def querying(self, changes: DataStream, planned: Planned, name: str) -> Iterator[Any]:
+        """Gives Flink's iterator over `changes`."""
         with self._counting_letters(planned):
+            with self._setting(_ONCE):
+                iterator = changes._j_data_stream.collectAsync()
             client = self._execute(f"{name} (query)", _ONCE)
             try:
-                yield
+                yield iterator
             except BaseException:
                 # On a cluster the query would go on with nobody to read it.
                 if isinstance(self.flink, ClusterFlink):
@@ -154,13 +158,18 @@ class Jobs:
         self.say(f"{'Resumed' if 'execution.state-recovery.path' in settings else 'Started'} {job.name}.")
 
     def _execute(self, name: str, settings: dict[str, str]) -> Any:
-        """`settings` hold for this job alone."""
+        with self._setting(settings):
+            return self.env.execute_async(f"lastword {name}")
+
+    @contextmanager
+    def _setting(self, settings: dict[str, str]) -> Iterator[None]:
+        """For one job. The script's jobs share an environment, because its catalog belongs to that."""
         configuration = get_j_env_configuration(self.env._j_stream_execution_environment)
         before = configuration.toMap()
         for key, value in settings.items():
             configuration.setString(key, value)
         try:
-            return self.env.execute_async(f"lastword {name}")
+            yield
         finally:
             for key in settings:
                 configuration.setString(key, before[key]) if key in before else configuration.removeKey(key)

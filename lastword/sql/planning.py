@@ -14,6 +14,7 @@ from pyflink.util.java_utils import get_field_value
 from lastword.config import Pipeline, Router
 from lastword.errors import CannotRun
 from lastword.job.preflight import preflight
+from lastword.job.streams import steps_of
 from lastword.model.change import Change
 from lastword.sql import sink as guarded
 from lastword.sql.catalog import Catalog
@@ -52,6 +53,8 @@ class Planner:
         self._env, self._tables, self._catalog = env, tables, catalog
         self._name, self._connect, self._protect, self._say = name, connect, protect, say
         self._journaled = False
+        #: The ids of the steps of our bounded sources. Flink does not know that a file's list of chunks ends.
+        self._ending: set[int] = set()
         self.planned = Planned()
         get_field_value(env._j_stream_execution_environment, "transformations").retainAll([])
 
@@ -73,11 +76,11 @@ class Planner:
                     self._explain(operations)
 
     def select(self, parse: Callable[[], Any], finish: Callable[[Any], Any]) -> Any:
-        """`finish` makes a Table of the query's plan. Returns Flink's iterator over its changelog."""
+        """`finish` makes a Table of the query's plan. Returns its changelog."""
         with self._sources_of([parse().getCalciteTree()]):
             table = finish(parse().getCalciteTree())
             if self._connect:
-                return self._tables.to_changelog_stream(table)._j_data_stream.collectAsync()
+                return self._tables.to_changelog_stream(table)
             self._explain([table._j_table.getQueryOperation()])
             return None
 
@@ -85,7 +88,7 @@ class Planner:
         added = get_field_value(self._env._j_stream_execution_environment, "transformations")
         steps = (step for last in added for step in last.getTransitivePredecessors())
         sources = (step for step in steps if kind_of(step) in ("SourceTransformation", "LegacySourceTransformation"))
-        return all(source.getBoundedness().name() == "BOUNDED" for source in sources)
+        return all(source.getId() in self._ending or _ends(source) for source in sources)
 
     def _explain(self, operations: list[Any]) -> None:
         gateway = get_gateway()
@@ -136,6 +139,8 @@ class Planner:
 
     def _owned(self, stream: DataStream, role: str) -> DataStream:
         claim_uids(stream, f"{role}-{len(self.planned.specs)}")
+        if self.planned.specs[-1].bounded:
+            self._ending |= {step.getId() for step in steps_of(stream)}
         return stream
 
     def _survey(self, table: SourceTable) -> Surveyed:
@@ -161,6 +166,13 @@ class Planner:
             guarded=guarded,
             journaled=self._journaled,
         )
+
+
+def _ends(source: Any) -> bool:
+    """In streaming mode Flink calls VALUES and JDBC scans unbounded, though they are read once."""
+    is_legacy = kind_of(source) == "LegacySourceTransformation"
+    is_read_once = is_legacy and kind_of(source.getOperatorFactory()) == "SimpleInputFormatOperatorFactory"
+    return bool(is_read_once or source.getBoundedness().name() == "BOUNDED")
 
 
 def _check_target(writing: SourceSpec, computed: SinkTable | None) -> None:

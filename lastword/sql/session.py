@@ -153,13 +153,14 @@ class SqlSession:
 
     def _select(self, statement: Statement, explain: bool) -> None:
         planner, result = self._planner(statement, explain), Result(self._tables, self._as_json)
-        iterator = planner.select(lambda: self._parse_job(statement), result.as_text)
+        changes = planner.select(lambda: self._parse_job(statement), result.as_text)
         if explain:
             self._print_plan(statement, planner.planned)
             return
-        with self._jobs.querying(planner.planned, self._name(statement.path)):
+        show = result.print_final if planner.is_bounded() else result.print_changes
+        with self._jobs.querying(changes, planner.planned, self._name(statement.path)) as iterator:
             try:
-                (result.print_final if planner.is_bounded() else result.print_changes)(iterator)
+                show(iterator)
             except (Py4JJavaError, JavaException) as error:
                 raise explain_failure(str(error)) from error
 
@@ -185,6 +186,8 @@ def located(statement: Statement) -> Iterator[None]:
         trace = str(error)
         position = _POSITION.search(trace.partition("\n\tat ")[0])
         reason = plain_cause(trace) or _POSITION.sub("", _reason(trace)).replace(" .", ".").strip(": ")
+        # A string may be a password, and the parser quotes it with escapes of its own.
+        reason = re.sub(r"""Encountered "\\?'.*\"""", "Encountered a string", reason)
         for value, template in statement.templates.items():
             reason = reason.replace(value, template) if len(value) > 3 else reason
         raise _Located(f"{statement.place(int(position[1]) if position else 1)}: {reason}") from error

@@ -16,6 +16,8 @@ pytestmark = pytest.mark.flink
 KEY = "PRIMARY KEY (id) NOT ENFORCED"
 SOURCE = "'connector' = 'lastword-changelog', 'path' = 'absent.jsonl'"
 SINK = "'hostname' = '127.0.0.1', 'port' = '1', 'username' = 'u', 'database' = 'd', 'table-name' = 't'"
+JDBC = "'connector' = 'jdbc', 'url' = 'jdbc:mysql://127.0.0.1:1/d', 'table-name' = 'j'"
+CSV = "'connector' = 'filesystem', 'path' = 'f', 'format' = 'csv'"
 TABLES = f"""CREATE TABLE s (id INT, n INT, {KEY}) WITH ({SOURCE});
 CREATE TABLE g (id INT, n BIGINT, {KEY}) WITH ('connector' = 'lastword-mysql', {SINK});
 """
@@ -28,22 +30,20 @@ CASES = {
     "other_key": ("INSERT INTO g SELECT id + 1, n FROM s", r"must be the key of s \(id\)"),
     "by_the_clock": ("INSERT INTO g SELECT * FROM s WHERE n < YEAR(CURRENT_DATE)", "depends on the time"),
     "wrong_type": ("INSERT INTO g SELECT id, 'x' FROM s", "column n of table g is BIGINT"),
-    "syntax": ("SELECT id,\n\tFROM FROM s", r'syntax\.sql, line 4: .*Encountered "FROM"'),
+    "syntax": ("SELECT id,\n\tFROM FROM s", r"syntax\.sql, line 4: .*near the keyword .FROM"),
     "column": ("-- ;\nSELECT id,\n  nope FROM s", r"column\.sql, line 5: Column 'nope' not found"),
     "open_quote": ("SELECT 1;\nSELECT 'x FROM s", "line 4: "),
     "variable": ("SELECT\n'${LASTWORD_UNSET}'", "line 4: the environment variable LASTWORD_UNSET is not set"),
-    "secret": ("SELECT 1 '${SECRET}'", r"line 3: .*\$\{SECRET\}"),
+    "secret": ("CREATE TABLE t (a INT) WITH ('password' '${SECRET}')", "line 3: Encountered a string"),
     "no_key": (f"CREATE TABLE t (id INT) WITH ({SOURCE})", "line 3: table t needs a key"),
     "option": (f"CREATE TABLE t (id INT, {KEY}) WITH ({SOURCE}, 'topics' = 'x')", "Did you mean 'topic'"),
     "open_set": ("BEGIN STATEMENT SET;\nINSERT INTO g SELECT * FROM s;", "line 3: this statement set has no END"),
     "append_only": (
-        "CREATE TABLE f (id INT) WITH ('connector' = 'filesystem', 'path' = 'f', 'format' = 'csv');\n"
-        "INSERT INTO f SELECT id FROM s",
+        f"CREATE TABLE f (id INT) WITH ({CSV});\nINSERT INTO f SELECT id FROM s",
         "line 4: .*doesn't support consuming update",
     ),
     "filter_retracts": (
-        f"CREATE TABLE j (id INT, n INT, {KEY}) WITH ('connector' = 'jdbc', 'url' = 'jdbc:mysql://127.0.0.1:1/d', "
-        "'table-name' = 'j'); INSERT INTO j SELECT * FROM s WHERE n > 0",
+        f"CREATE TABLE j (id INT, n INT, {KEY}) WITH ({JDBC}); INSERT INTO j SELECT * FROM s WHERE n > 0",
         r"(?s)^(?!.*DropUpdateBefore).*Sink\(",
     ),
 }

@@ -3,7 +3,7 @@
 import json
 
 from tests.support import messages
-from tests.support.commands import create_topic, lastword, produce
+from tests.support.commands import Running, create_topic, lastword, produce
 from tests.support.corpus import differences, expected_of, in_order, records_of
 
 GUARDED = """'connector' = 'lastword-mysql', 'hostname' = '${MYSQL_HOST}', 'port' = '${MYSQL_PORT}',
@@ -32,7 +32,7 @@ def test_printed_ddl_carries_every_type_through_a_query(target, variables, tmp_p
         for table, column in (("all_types", "id"), ("typed_keys", "n"), ("documents", "id"))
     ]
     done = run_sql(tmp_path, f"{printed.stdout} EXECUTE STATEMENT SET BEGIN {' '.join(inserts)} END;", variables)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "Started" not in done.stderr, done.stderr
     # Flink has no type for these, so they are text.
     as_text = ("c_numeric", "c_time", "c_time_3", "c_varbit")
     assert differences(target, "pg-types", skip=as_text) + differences(target, "pg-toast") == []
@@ -96,3 +96,23 @@ def test_a_session_of_views_queries_functions_and_a_stock_job(kafka, target, var
     ]
     (letter,) = (tmp_path / "letters").iterdir()
     assert json.loads(letter.read_text())["value"] == "{"
+
+
+def test_a_query_that_ends_prints_a_table_and_a_live_one_prints_changes(kafka, target, tmp_path):
+    topic = f"{target.database}.items"
+    create_topic(kafka, topic)
+    produce(kafka, [messages.upsert(1, 5, "first", topic=topic)])
+    (tmp_path / "job.sql").write_text(f"""
+        SELECT * FROM (VALUES (10, 'a'), (9, CAST(NULL AS STRING))) AS t(n, letter);
+        CREATE TABLE items (id BIGINT, `value` STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
+            'connector' = 'lastword-changelog', 'topic' = '{topic}',
+            'properties.bootstrap.servers' = '{kafka.bootstrap_servers}');
+        SELECT `value` FROM items;
+    """)
+    with Running("sql", tmp_path / "job.sql", "-D", "parallelism.default=1") as running:
+        running.until(lambda: "first" in running.output())
+        produce(kafka, [messages.upsert(1, 3, "stale", topic=topic), messages.upsert(1, 7, "second", topic=topic)])
+        running.until(lambda: "second" in running.output())
+        lines = [" ".join(line.split()) for line in running.output().splitlines() if line.startswith("|")]
+    assert lines[:3] == ["| n | letter |", "| 9 | NULL |", "| 10 | a |"]
+    assert lines[3:] == ["| op | value |", "| +I | first |", "| -U | first |", "| +U | second |"]
