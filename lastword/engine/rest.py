@@ -14,14 +14,6 @@ REPLY_SECONDS = 30
 ENDED = ("FINISHED", "CANCELED", "FAILED")
 
 
-class Unreachable(CannotRun):
-    pass
-
-
-class NotFound(CannotRun):
-    pass
-
-
 class JobManager:
     def __init__(self, address: str) -> None:
         found = re.fullmatch(r"(?:http://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})/?", address)
@@ -40,11 +32,10 @@ class JobManager:
             with opener.open(request, timeout=REPLY_SECONDS) as reply:
                 return json.load(reply)
         except urllib.error.HTTPError as error:
-            kind = {404: NotFound, 503: Unreachable}.get(error.code, CannotRun)
             detail = error.read(300).decode(errors="replace")
-            raise kind(f"the JobManager at {self.address} answers {path} with {error.code}: {detail}") from None
+            raise CannotRun(f"the JobManager at {self.address} answers {path} with {error.code}: {detail}") from None
         except (OSError, HTTPException, ValueError) as error:
-            raise Unreachable(
+            raise CannotRun(
                 f"no JobManager answers at {self.address} ({getattr(error, 'reason', error)}). "
                 "Give the host and port of its web UI, and check that it is up."
             ) from None
@@ -53,8 +44,9 @@ class JobManager:
         jobs = self.call("/jobs/overview")["jobs"]
         return next((job["jid"] for job in jobs if job["name"] == name and job["state"] not in ENDED), None)
 
-    def state(self, job: str) -> str:
-        return str(self.call(f"/jobs/{job}/status")["status"])
+    def state(self, job: str) -> str | None:
+        """None if the cluster does not know the job. Asked about that job itself, Flink would answer with a 500."""
+        return next((one["state"] for one in self.call("/jobs/overview")["jobs"] if one["jid"] == job), None)
 
     def last_failure(self, job: str) -> str | None:
         entries = self.call(f"/jobs/{job}/exceptions")["exceptionHistory"]["entries"]

@@ -7,7 +7,7 @@ from typing import Any
 from lastword.config import Pipeline
 from lastword.engine.cluster import ClusterFlink
 from lastword.engine.embedded import root_cause
-from lastword.engine.rest import ENDED, JobManager, NotFound, Unreachable
+from lastword.engine.rest import ENDED, JobManager
 from lastword.engine.runner import Say, explain_failure, job_name, submit
 from lastword.engine.settings import CHECKPOINT_DIR
 from lastword.engine.state_folder import StateFolder
@@ -94,10 +94,10 @@ def _is_lost(jobmanager: JobManager, job: str, say: Say, tick: Callable[[], None
     said: str | None = None
     while True:
         try:
-            state, failure = jobmanager.state(job), jobmanager.last_failure(job)
-        except NotFound:
-            return True
-        except Unreachable:
+            if (state := jobmanager.state(job)) is None:
+                return True
+            failure = jobmanager.last_failure(job)
+        except CannotRun:
             news: str | None = f"The JobManager at {jobmanager.address} does not answer. Waiting for it."
         else:
             if state == "FAILED":

@@ -15,6 +15,7 @@ from lastword.engine.classpath import flink_home
 from lastword.engine.rest import JobManager
 from lastword.engine.settings import conf_folder, configured
 from lastword.errors import CannotRun
+from lastword.local.loopback_agent import loopback_option
 from lastword.local.ports import LOOPBACK, free_port
 from lastword.local.supervisor import SupervisedProcess, Supervisor
 from lastword.toolchain import java
@@ -115,6 +116,7 @@ class LocalCluster:
             "env.pid.dir": str(self.folder / "tmp"),
             "env.log.dir": str(self.folder / "log"),
             "env.java.opts.jobmanager": "-XX:TieredStopAtLevel=1",
+            "env.java.default-opts.taskmanager": loopback_option(),
             # A TaskManager that came up before its JobManager would wait 10 s to try again.
             "cluster.registration.error-delay": "1 s",
             **self._settings,

@@ -93,7 +93,11 @@ class Session:
             reader.query("SET net_write_timeout = 3600")
             cursor = reader._connected().cursor(SSCursor)
             cursor.execute(statement, values)  # type: ignore[arg-type]
-            yield from iter(cursor.fetchone, None)
+            try:
+                yield from iter(cursor.fetchone, None)
+            finally:
+                # If the caller left early, PyMySQL would go on to read the rest from a closed connection.
+                cursor._result.unbuffered_active = False  # type: ignore[attr-defined]
         finally:
             reader.close()
 
