@@ -152,12 +152,12 @@ class KeyReader:
                 raise BadRecord(f"key column {part.member} is longer than its {part.column.type}. Widen the column")
             if isinstance(value, Decimal) and value and abs(value.adjusted()) > MAX_DECIMAL_DIGITS:
                 raise BadRecord(f"key column {part.member} holds a number that no DECIMAL can")
-            return _one_spelling(Decimal(value) if part.column.family == "decimal" else value)
+            return one_spelling(Decimal(value) if part.column.family == "decimal" else value)
 
         return read
 
 
-def _one_spelling(value: Any) -> Any:
+def one_spelling(value: Any) -> Any:
     """Keys reach MySQL inside JSON, which rounds fractions and long decimals, so those go as text."""
     match value:
         case bytes():

@@ -14,7 +14,7 @@ from lastword.model.change import Key, key_of
 from lastword.model.values import clock_text, load_json
 from lastword.target.catalog import Column
 from lastword.target.literals import identifier
-from lastword.target.rows import _one_spelling
+from lastword.target.rows import one_spelling
 from lastword.target.session import Session
 
 _TYPES = {"decimal": Decimal, "date": date, "datetime": datetime, "float": float}
@@ -95,4 +95,4 @@ def table_key(values: Sequence[Any]) -> Key:
     """From the key columns' values, the key as the writer spells it."""
     if len(values) == 1 and type(only := values[0]) is int and -(2**63) <= only < 2**63:
         return only
-    return key_of([clock_text(v) if isinstance(v, timedelta) else _one_spelling(v) for v in values])
+    return key_of([clock_text(v) if isinstance(v, timedelta) else one_spelling(v) for v in values])

@@ -27,3 +27,9 @@ def pytest_generate_tests(metafunc):
 def mysql(request):
     with LocalMySQL(request.param, OPTIONS) as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def without_tls(monkeypatch):
+    """PyMySQL loads the system's certificates for each connection, which would be most of these tests' time."""
+    monkeypatch.setattr("pymysql.connections.SSL_ENABLED", False)
