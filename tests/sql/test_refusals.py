@@ -34,7 +34,7 @@ CASES = {
     "column": ("-- ;\nSELECT id,\n  nope FROM s", r"column\.sql, line 5: Column 'nope' not found"),
     "open_quote": ("SELECT 1;\nSELECT 'x FROM s", "line 4: "),
     "variable": ("SELECT\n'${LASTWORD_UNSET}'", "line 4: the environment variable LASTWORD_UNSET is not set"),
-    "secret": ("CREATE TABLE t (a INT) WITH ('password' '${SECRET}')", "line 3: Encountered a string"),
+    "secret": ("CREATE TABLE t (a INT) WITH ('a' = 'b') '${SECRET}'", "line 3: Encountered a string"),
     "no_key": (f"CREATE TABLE t (id INT) WITH ({SOURCE})", "line 3: table t needs a key"),
     "option": (f"CREATE TABLE t (id INT, {KEY}) WITH ({SOURCE}, 'topics' = 'x')", "Did you mean 'topic'"),
     "open_set": ("BEGIN STATEMENT SET;\nINSERT INTO g SELECT * FROM s;", "line 3: this statement set has no END"),
