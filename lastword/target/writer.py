@@ -239,6 +239,8 @@ class _Write:
             merge(stored(k), state, timeline) != stored(k)
             for k, state in witnesses.states.items()
             if k in rows or not (is_deleted(state) and horizon.hides(state))
+            # A truncate leaves nothing of a row's state but the floor.
+            if k in rows or not floor or winner(merge(state, floor, timeline)) != winner(floor)
         )
 
         outcome, writes = Outcome(Counts() + self._uncounted), self._writes(destination, table, statements)
