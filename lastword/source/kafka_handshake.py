@@ -2,27 +2,35 @@
 
 import logging
 import time
+from collections import deque
+
+from kafka.errors import KafkaTimeoutError
 
 from lastword.source.kafka_settings import CONNECT_SECONDS
 
 
-class _LastFailure(logging.Handler):
-    cause, at = "", 0.0
+class _Failures(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: deque[tuple[float, str]] = deque(maxlen=50)
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, TimeoutError):
-                self.cause, self.at = str(argument), time.monotonic()
+            if isinstance(argument, Exception) and not isinstance(argument, KafkaTimeoutError):
+                self.seen.append((time.monotonic(), str(argument)))
 
 
-_last = _LastFailure()
+_failures = _Failures()
 _log = logging.getLogger("kafka.net.manager")
-_log.setLevel(logging.ERROR)
-_log.addHandler(_last)
+_log.setLevel(logging.WARNING)
+_log.addHandler(_failures)
 _log.propagate = False
 
 
 def with_cause(error: Exception) -> str:
-    is_recent = _last.cause and time.monotonic() - _last.at < 2 * CONNECT_SECONDS
     text = str(error) or type(error).__name__
-    return f"{text}, after {_last.cause}" if is_recent else text
+    recent = [cause for at, cause in list(_failures.seen) if time.monotonic() - at < CONNECT_SECONDS + 1]
+    # The client often notices the broker hanging up before it reads the reason.
+    if reasons := [cause for cause in recent if "socket disconnected" not in cause]:
+        return f"{text}, after {reasons[-1]}"
+    return f"{text}; it hung up, as it does when authentication fails or the protocol differs" if recent else text
