@@ -12,7 +12,7 @@ from lastword.errors import CannotRun
 from lastword.local import LocalMySQL
 from tests.faults.dump import dump, restore
 from tests.support.commands import wait_for
-from tests.support.messages import delete, upsert
+from tests.support.messages import change, delete, truncate, upsert
 from tests.support.target import Stages, Target
 
 
@@ -116,18 +116,26 @@ def test_rows_that_an_altered_table_refuses_are_dead_letters_and_can_be_applied_
 @pytest.mark.parametrize("restored", ["database", "table"])
 @pytest.mark.parametrize("lost", ["insert", "update", "delete"])
 def test_a_restored_target_is_noticed_and_a_replay_makes_it_whole(target, restored, lost):
-    change, rows = {
+    missed, rows = {
         "insert": (upsert(3, 3, "c"), [(1, "a"), (2, "b"), (3, "c")]),
         "update": (upsert(1, 3, "c"), [(1, "c"), (2, "b")]),
         "delete": (delete(1, 3), [(2, "b")]),
     }[lost]
-    history = [upsert(1, 1, "a"), upsert(2, 2, "b"), change, upsert(9, 4, "later")]
+    history = [upsert(1, 1, "a"), upsert(2, 2, "b"), missed, upsert(9, 4, "later")]
     with live_worker(target) as worker:
         worker.feed(history[:2])
         backup = dump(target)
-        worker.feed([change])
+        worker.feed([missed])
         restore(target, backup if restored == "database" else {"items": backup["items"]})
         worker.feed(history[3:])
     assert ["lastword replay" in notice for notice in notices(target)] == [True]
     target.apply(history)
     assert target.rows() == [*rows, (9, "later")]
+
+
+def test_a_truncate_of_snapshot_rows_is_not_taken_for_a_restore(target):
+    with live_worker(target) as worker:
+        for record in (change("r", 1, {"id": 1, "value": "a"}), upsert(1, 2, "b"), truncate(3), upsert(2, 4, "c")):
+            worker.feed([record])
+    assert target.rows() == [(2, "c")]
+    assert notices(target) == []
