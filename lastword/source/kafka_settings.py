@@ -46,8 +46,7 @@ def flink_properties(source: KafkaSource) -> dict[str, str]:
     given = {name: _for_providers(name, value) for name, value in source.properties.items()}
     return {
         "bootstrap.servers": source.bootstrap_servers,
-        # The defaults of 500 records and a 64 kB socket buffer leave a backlog waiting on hand-offs.
-        "max.poll.records": "4000",
+        # The default socket buffer of 64 kB slows a backlog. Larger polls would only give the collector more to copy.
         "receive.buffer.bytes": "-1",
         **given,
         **(_PROVIDERS if any("${" in value for value in given.values()) else {}),
