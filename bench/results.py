@@ -50,7 +50,7 @@ def _judge(workload: Workload, measurements: Measurements) -> Result:
         "peer": verdict.peer,
         "ratio": round(verdict.ratio, 2),
         "target": round(workload.target, 2),
-        "met": verdict.ratio >= workload.target and verdict.other_conditions_hold and ours["rows_wrong"] == 0,
+        "met": bool(verdict.ratio >= workload.target) and verdict.other_conditions_hold and ours["rows_wrong"] == 0,
         "ratio_is": workload.meaning,
         "lastword": rounded(ours),
         "rivals": {name: rounded(figures) for name, figures in rivals.items()},

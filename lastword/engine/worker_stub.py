@@ -7,7 +7,7 @@ import sys
 import time
 
 if __name__ == "__main__":
-    _, address, _, _, *arguments = sys.argv
+    address, arguments = sys.argv[1], sys.argv[4:]
     with socket.socket(socket.AF_UNIX) as connection:
         for _ in range(600):
             if not connection.connect_ex(address):

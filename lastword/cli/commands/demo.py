@@ -14,18 +14,21 @@ Port = Annotated[int | None, typer.Option(min=1, max=65535, show_default="a free
 
 def demo(seed: Annotated[int | None, typer.Option(help="Repeat one shuffle.")] = None) -> None:
     """Feed a real Debezium capture, shuffled and duplicated, through local Kafka and Flink into MySQL."""
+    from lastword.backfill.replay import Replay
+    from lastword.cli.progress import watched_jobs
     from lastword.config import load_pipeline
     from lastword.demo.compare import wrong_rows
     from lastword.demo.last_arrival import SUFFIX, write_last_arrivals
     from lastword.demo.playground import CAPTURE, playground
-    from lastword.engine.bounded import run_bounded
+    from lastword.source.scope import Choice, resolve
     from lastword.target.session import Session
 
     say("Starting Kafka and MySQL. The first time, they are downloaded.")
     with playground(seed) as servers:
         say(f"Sent {servers.captured:,} captured records as {servers.sent:,}, in random order. Running the Flink job.")
         pipeline = load_pipeline(servers.pipeline_file)
-        run_bounded(pipeline, pipeline.job.name, {}, say, lambda: None)
+        with watched_jobs(pipeline, None, None) as jobs:
+            Replay(resolve(jobs.pipeline, Choice()), Choice(), say).run(jobs)
         write_last_arrivals(pipeline)
         ((table, source),) = json.loads((CAPTURE / "expected.json").read_bytes()).items()
         with Session(pipeline.sink) as session:
