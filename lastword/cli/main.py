@@ -3,6 +3,7 @@
 import importlib
 import os
 import pkgutil
+import signal
 import sys
 import traceback
 from typing import NoReturn
@@ -24,6 +25,8 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 
 def main() -> NoReturn:
+    # A shell starts background commands with SIGINT ignored, and `kill -INT` should still stop them cleanly.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     status = COULD_NOT_RUN
     try:
         app()
