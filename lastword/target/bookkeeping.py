@@ -151,11 +151,5 @@ def run_ddl(session: Session, statements: list[str]) -> None:
             f"`schema-changes` is `refuse`, and database {session.sink.database} needs these statements. "
             f"Have them run, then start again; nothing is lost.{script}"
         )
-    # This session's own transaction would block the DDL, and an ALTER may take longer than any reply timeout.
-    session.commit()
-    patient = Session(session.sink, reply_seconds=None)
-    try:
-        for statement in statements:
-            patient.query(statement)
-    finally:
-        patient.close()
+    for statement in statements:
+        session.patiently(statement)

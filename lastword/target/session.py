@@ -71,6 +71,15 @@ class Session:
         cursor.execute(statement, values)  # type: ignore[arg-type]
         return cursor.fetchall()
 
+    def patiently(self, statement: str) -> None:
+        """For DDL, which commits, and may take longer than any reply timeout."""
+        connection = self._connected()
+        connection._read_timeout = None  # type: ignore[attr-defined]
+        try:
+            self.query(statement)
+        finally:
+            connection._read_timeout = self._reply_seconds  # type: ignore[attr-defined]
+
     def strictly(self, statement: bytes) -> tuple[tuple[Any, ...], ...]:
         """Run a statement that holds users' values. Even strict mode rounds and trims with a mere note."""
         if len(statement) > self.max_statement_bytes:
