@@ -99,6 +99,8 @@ def main() -> None:
     add("--attach", metavar="KAFKA,MYSQL", help="use the servers of `python -m bench --serve`")
     add("--output", type=Path, default=Path(__file__).with_name("verify.json"), help="the results are merged into it")
     options = parser.parse_args()
+    if options.encoding == "plain" and options.only != "verify":
+        parser.error("a backfill into new tables needs schemas for their types; add --only verify")
     if options.runs < 1 or options.scale < 0.001:
         parser.error("--runs must be at least 1, and --scale at least 0.001")
     schemas = options.encoding == "schemas"
