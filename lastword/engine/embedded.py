@@ -81,7 +81,7 @@ class EmbeddedFlink:
         self.jvm = self._supervisor.spawn(
             "Flink", command, os.environ | {"_PYFLINK_CONN_INFO_PATH": str(self._port_file)}
         )
-        if self.settings["python.executable"] == sys.executable:
+        if self.settings["execution.target"] == "local" and self.settings["python.executable"] == sys.executable:
             self.settings["python.executable"] = str(start_pool(self._supervisor, _MALLOC | dict(os.environ)))
         # PyFlink imports Beam, which takes a second, only to see whether a worker could use its compiled parts.
         sys.modules.setdefault("apache_beam", None)  # type: ignore[arg-type]
