@@ -7,6 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 from kafka import KafkaAdminClient
+from kafka.errors import CoordinatorNotAvailableError
 
 from lastword.local import free_port, is_listening
 from tests.support.commands import Running, create_topic, kafka_source, lastword, produce, wait_for
@@ -73,7 +74,10 @@ def test_no_checkpoint_passes_a_backlog_that_is_only_held(target, kafka):
     ):
 
         def committed_all():
-            offsets = admin.list_group_offsets(f"lastword-{target.database}").get(f"lastword-{target.database}", {})
+            try:
+                offsets = admin.list_group_offsets(f"lastword-{target.database}").get(f"lastword-{target.database}", {})
+            except CoordinatorNotAvailableError:  # a new broker is still making its offsets topic
+                return False
             committed = sum(position.offset for position in offsets.values())
             assert target.query("SELECT COUNT(*) FROM items")[0][0] >= committed
             return committed == count
