@@ -10,7 +10,14 @@ from functools import cached_property
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
-from kafka.errors import KafkaError, KafkaTimeoutError, TopicAuthorizationFailedError
+from kafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    KafkaError,
+    KafkaTimeoutError,
+    NotCoordinatorError,
+    TopicAuthorizationFailedError,
+)
 
 from lastword.config import KafkaSource
 from lastword.errors import CannotRun
@@ -89,9 +96,17 @@ class Kafka:
 
     def committed(self, pipeline: str) -> dict[Partition, int]:
         """How far the live job's last checkpoint reached."""
-        group = consumer_group(pipeline)
+        group, deadline = consumer_group(pipeline), time.monotonic() + SILENCE_SECONDS
         with self.explained():
-            found = self.admin.list_group_offsets(group).get(group, {})
+            while True:
+                try:
+                    found = self.admin.list_group_offsets(group).get(group, {})
+                    break
+                # A new or restarted broker has yet to make or load its offsets topic.
+                except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
+                    if time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.2)
         return {(p.topic, p.partition): at.offset for p, at in found.items() if at.offset >= 0}
 
     def spans(self, topics: list[str] | None = None) -> Spans:

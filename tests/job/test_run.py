@@ -6,10 +6,10 @@ from contextlib import closing
 
 import psutil
 import pytest
-from kafka import KafkaAdminClient
-from kafka.errors import CoordinatorNotAvailableError
 
+from lastword.config import load_pipeline
 from lastword.local import free_port, is_listening
+from lastword.source.kafka import Kafka
 from tests.support.commands import Running, create_topic, kafka_source, lastword, produce, wait_for
 from tests.support.corpus import ORDINARY, differences, in_order, records_of
 from tests.support.messages import TOPIC, change, delete, upsert
@@ -70,15 +70,11 @@ def test_no_checkpoint_passes_a_backlog_that_is_only_held(target, kafka):
     often = ["-D", "execution.checkpointing.interval=200ms", "-D", "execution.checkpointing.min-pause=0s"]
     with (
         Running("run", file, *often) as job,
-        closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)) as admin,
+        closing(Kafka(load_pipeline(file).source)) as source,
     ):
 
         def committed_all():
-            try:
-                offsets = admin.list_group_offsets(f"lastword-{target.database}").get(f"lastword-{target.database}", {})
-            except CoordinatorNotAvailableError:  # a new broker is still making its offsets topic
-                return False
-            committed = sum(position.offset for position in offsets.values())
+            committed = sum(source.committed(target.database).values())
             assert target.query("SELECT COUNT(*) FROM items")[0][0] >= committed
             return committed == count
 
