@@ -88,16 +88,16 @@ class Writer:
             write.apply([])
         if fold.truncate:
             write.truncate(fold.truncate)
-        for batch in _batches(items):
+        for batch in transaction_batches(items):
             write.apply(batch)
         if dropped_keys and witnesses and witnesses.missing:
-            for batch in _batches(write.keyed(dropped_keys)):
+            for batch in transaction_batches(write.keyed(dropped_keys)):
                 write.apply(batch)
         write.finish()
         return write.outcome
 
 
-def _batches(items: list[Item]) -> Iterator[list[Item]]:
+def transaction_batches(items: list[Item]) -> Iterator[list[Item]]:
     start = size = 0
     for end, (_, _, folded) in enumerate(items, 1):
         size += len(folded.changes[-1].row or b"")
@@ -139,7 +139,7 @@ class _Write:
                     self._example = change
                 stored = key if binding.keys.keeps_integers and isinstance(key, int) else binding.keys.read(key)
             except BadRecord as refusal:
-                refused.append((_blamed(folded), str(refusal)))
+                refused.append((blamed_change(folded), str(refusal)))
                 continue
             twin = items.get(stored)
             items[stored] = stored, key, combine(twin[2], folded, self._timeline) if twin else folded
@@ -160,7 +160,7 @@ class _Write:
                 # The fault may be the table's: an index added, a column narrowed.
                 self._tables.forget(self._destination.table)
             if len(items) == 1 and looked_again:
-                self._reject([(_blamed(items[0][2]), str(refusal))])
+                self._reject([(blamed_change(items[0][2]), str(refusal))])
                 return
             for half in filter(None, (items[: len(items) // 2], items[len(items) // 2 :])):
                 self.apply(half, looked_again=True)
@@ -257,7 +257,7 @@ class _Write:
                 if is_deleted(after):
                     outcome.counts.dropped_by_guard += 1
                 else:
-                    outcome.rejected.append((_blamed(folded), horizon.refusal))
+                    outcome.rejected.append((blamed_change(folded), horizon.refusal))
                 continue
             try:
                 last = key, after
@@ -266,7 +266,7 @@ class _Write:
                 written[sent_key] = after
             except BadRecord as refusal:
                 last = last_row
-                outcome.rejected.append((_blamed(folded), str(refusal)))
+                outcome.rejected.append((blamed_change(folded), str(refusal)))
         outcome.counts.applied += len(written)
 
         latest = self._watch(table, shards, marks, [folded.state for _, _, folded in items])
@@ -318,5 +318,5 @@ class _Write:
         self._uncounted += Counts(applied=1)
 
 
-def _blamed(folded: Folded) -> Change:
+def blamed_change(folded: Folded) -> Change:
     return folded.carrying(winner(folded.state)) or folded.changes[-1]

@@ -15,7 +15,7 @@ from lastword.model.merge import State, is_deleted, merge, supplier, winner
 from lastword.model.version import NO_VERSION, TIME
 from lastword.source import Partition
 from lastword.target.progress import Counts, record_progress
-from lastword.target.writer import Item, Outcome, _batches, _blamed
+from lastword.target.writer import Item, Outcome, blamed_change, transaction_batches
 from lastword.target.writes import Unbound, Writes
 from lastword.verify.findings import DIFFERENCES, Finding, Findings, Kind
 from lastword.verify.view import Stored, TableView, UnchangedTables
@@ -69,7 +69,7 @@ class Comparer(Applier):
             else:
                 refused.append((self._behind(view, "stale", None, truncate, "a truncate is not applied"), truncate))
         self._settle(view, refused, [], counts, outcome)
-        for batch in _batches(items):
+        for batch in transaction_batches(items):
             stored = view.read([key for key, _, _ in batch], with_content=self._task.mode != "count")
             expected = _Expected(destination, view.table, view.statements)
             judged = [
@@ -208,5 +208,5 @@ class Comparer(Applier):
 
 
 def _finding(destination: Destination, kind: Kind, key: Key | None, folded: Folded, detail: str = "") -> Finding:
-    change = _blamed(folded)
+    change = blamed_change(folded)
     return Finding(kind, key, folded.state, destination.topic, change.partition, change.offset, detail[:_MAX_DETAIL])
