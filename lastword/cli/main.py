@@ -3,7 +3,6 @@
 import importlib
 import os
 import pkgutil
-import signal
 import sys
 import traceback
 from typing import NoReturn
@@ -12,6 +11,7 @@ import typer
 
 from lastword.cli import commands
 from lastword.cli.options import COULD_NOT_RUN, say
+from lastword.cli.signals import interrupt_on_signals
 from lastword.errors import CannotRun
 
 app = typer.Typer(
@@ -25,8 +25,7 @@ for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
 
 
 def main() -> NoReturn:
-    # A shell starts background commands with SIGINT ignored, and `kill -INT` should still stop them cleanly.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt_on_signals()
     status = COULD_NOT_RUN
     try:
         app()

@@ -1,6 +1,5 @@
 """A bounded job's progress: a bar on a terminal, and plain lines elsewhere."""
 
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -64,8 +63,6 @@ class ProgressBar(ProgressLines):
 def watched_jobs(
     pipeline: Pipeline, defines: list[str] | None, jobmanager: str | None, throttled: bool = False
 ) -> Iterator[BoundedJobs]:
-    # So that a job on a cluster is cancelled, and does not go on unwatched.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     share = THROTTLED_READING_SHARE if throttled else READING_SHARE
     with ExitStack() as stack:
         watcher = ProgressBar(share) if sys.stderr.isatty() else ProgressLines(share)

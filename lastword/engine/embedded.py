@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from lastword.engine.classpath import ClassArchive, embedded_classpath, flink_home
+from lastword.engine.gateway import steady
 from lastword.engine.settings import conf_folder, configured, for_flink
 from lastword.engine.worker_pool import start_pool
 from lastword.local.supervisor import Supervisor
@@ -96,6 +97,7 @@ class EmbeddedFlink:
 
         self.jvm.wait_until(self._port_file.exists)
         os.environ["PYFLINK_GATEWAY_PORT"] = str(int.from_bytes(self._port_file.read_bytes()[:4]))
+        steady(get_gateway())
         _bind_to_loopback(get_gateway().jvm)
 
     def environment(self, settings: Mapping[str, str] = {}) -> Any:

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from pyflink.common import Configuration
 from pyflink.datastream import StreamExecutionEnvironment
+from pyflink.java_gateway import get_gateway
 from pyflink.util.java_utils import get_j_env_configuration
 
 from lastword.engine.cluster import format_modules, gather
+from lastword.engine.gateway import steady
 from lastword.engine.runner import jar_groups, job_name, load_live_pipeline, refuse_literal_secrets
 from lastword.engine.settings import CHECKPOINT_DIR, configured
 from lastword.errors import CannotRun
@@ -25,6 +27,7 @@ _JOB_SETTINGS = ("pipeline.", "execution.", "restart-strategy.", "state.")
 @contextmanager
 def launched_environment(groups: Sequence[str], modules: Sequence[Path] = ()) -> Iterator[StreamExecutionEnvironment]:
     """Ships our package, `modules` and the jar groups, and adds the job's settings that the launcher left open."""
+    steady(get_gateway())
     env = StreamExecutionEnvironment.get_execution_environment()
     given = get_j_env_configuration(env._j_stream_execution_environment)
     if not given.containsKey(CHECKPOINT_DIR):

@@ -1,13 +1,12 @@
 """`lastword demo` and `lastword sandbox`."""
 
 import json
-import signal
-import threading
 from typing import Annotated
 
 import typer
 
 from lastword.cli.options import DIFFERS, AsJson, say
+from lastword.cli.signals import stop_on_signals
 
 Port = Annotated[int | None, typer.Option(min=1, max=65535, show_default="a free one")]
 
@@ -46,9 +45,7 @@ def sandbox(kafka_port: Port = None, mysql_port: Port = None, as_json: AsJson = 
 
     say("Starting Kafka and MySQL. The first time, they are downloaded.")
     with playground(None, kafka_port, mysql_port) as servers:
-        stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
+        stop = stop_on_signals()
         kafka, mysql, file = servers.kafka.bootstrap_servers, servers.mysql, servers.pipeline_file
         if as_json:
             print(

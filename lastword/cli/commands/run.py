@@ -1,12 +1,11 @@
 """`lastword run`."""
 
-import signal
-import threading
 from typing import Annotated
 
 import typer
 
 from lastword.cli.options import Defines, PipelineFile, StateDir, say, state_path
+from lastword.cli.signals import stop_on_signals
 
 
 def run(
@@ -27,16 +26,7 @@ def run(
     if from_beginning:
         with state:
             state.discard()
-    stop = threading.Event()
-
-    def ask_to_stop(number: int, frame: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        say("Stopping. Another Ctrl-C stops at once, which is safe too.")
-        stop.set()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, ask_to_stop)
+    stop = stop_on_signals()
     run_live(pipeline, state, defined(defines or ()), say, StatusLine(pipeline, pipeline.job.name), stop)
 
 

@@ -1,14 +1,13 @@
 """`lastword sql`."""
 
-import signal
 import sys
-import threading
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lastword.cli.options import DIFFERS, AsJson, Defines, say
+from lastword.cli.signals import stop_on_signals
 from lastword.errors import CannotRun
 
 
@@ -55,9 +54,7 @@ def sql(
         for script in scripts:
             session.run(script)
         if jobs.has_live:
-            stop = threading.Event()
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: signal.default_int_handler(*_) if stop.is_set() else stop.set())
+            stop = stop_on_signals()
             say("Running. Ctrl-C stops it.")
             jobs.attend(stop)
         if not (explain or address or flink.archive.exists):
