@@ -1,7 +1,7 @@
 """Tries dead letters again, through the job's own two stages but without Flink or keyed state."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from lastword.formats.decoder import Decoder
 from lastword.job import packs
 from lastword.job.applier import Applier
 from lastword.job.spec import JobSpec, one_off_name
+from lastword.model.batches import batches
 from lastword.model.record import Record
 from lastword.source import Address, open_source
 from lastword.target.dead_letters import Letter, Letters, original, restate_cause
@@ -43,7 +44,8 @@ def redrive(pipeline: Pipeline, session: Session, letters: Letters) -> Redriven:
         # An unreachable source is refused plainly, and before anything is written.
         source.samples()
         decoder = Decoder(pipeline, source.describe, tolerant=True)
-        for batch in _batches(session, letters.each_open()):
+        opened = ((letter, session.transaction(partial(original, session, letter))) for letter in letters.each_open())
+        for batch in batches(opened, lambda pair: len(pair[1].value or b""), _BATCH_BYTES, _BATCH_LETTERS):
             causes = _retry(pipeline, decoder, applier, batch)
             failed = [replace(letter, cause=causes[letter.id]) for letter, _ in batch if letter.id in causes]
             done = [letter.id for letter, _ in batch if letter.id not in causes]
@@ -53,18 +55,6 @@ def redrive(pipeline: Pipeline, session: Session, letters: Letters) -> Redriven:
             result.failures = (result.failures + failed)[:10]
     session.transaction(lambda: forget_progress(session, spec.name))
     return result
-
-
-def _batches(session: Session, letters: Iterable[Letter]) -> Iterator[list[tuple[Letter, Record]]]:
-    batch, size = [], 0
-    for letter in letters:
-        batch.append((letter, record := session.transaction(lambda: original(session, letter))))  # noqa: B023
-        size += len(record.value or b"")
-        if len(batch) == _BATCH_LETTERS or size > _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def _retry(

@@ -12,7 +12,8 @@ import pymysql
 from lastword.config import Destination
 from lastword.errors import BadRecord, CannotRun
 from lastword.events.payload import row_fields
-from lastword.events.script import SCRIPT_BYTES, pieces
+from lastword.events.script import SCRIPT_BYTES
+from lastword.model.batches import joinable
 from lastword.model.change import Change
 from lastword.model.layout import Layout
 from lastword.model.values import load_json
@@ -69,7 +70,7 @@ class AppendRows:
     def run(self, events: Sequence[Bound]) -> None:
         limit = min(SCRIPT_BYTES, self._session.max_statement_bytes)
         for insert, run in groupby(events, itemgetter(0)):
-            for rows in pieces([row for _, row in run], limit - len(insert)):
+            for rows in joinable([row for _, row in run], limit - len(insert)):
                 self._session.strictly(insert + b",".join(rows))
 
     def _fit(self, layout: Layout, sample: dict[str, Any] | None) -> tuple[bytes, RowReader]:

@@ -7,8 +7,9 @@ from itertools import count
 from lastword.config import Route
 from lastword.events.parameters import Binder, binder
 from lastword.events.payload import Getter, Path, getter, members_of
-from lastword.events.script import SCRIPT_BYTES, pieces, run_script, script_of
+from lastword.events.script import SCRIPT_BYTES, run_script, script_of
 from lastword.events.statement import Statement, TableName, nth_column
+from lastword.model.batches import joinable
 from lastword.model.change import Change
 from lastword.model.layout import Layout
 from lastword.target.catalog import Column
@@ -70,12 +71,12 @@ class ApplyStatements:
         limit = min(SCRIPT_BYTES, self._session.max_statement_bytes)
         if self._around:
             before, after = self._around
-            for rows in pieces([row for (row,) in events], limit - len(before) - len(after)):
+            for rows in joinable([row for (row,) in events], limit - len(before) - len(after)):
                 self._session.strictly(before + b",".join(rows) + after)
             return
         # A batch that fails is split down to single events, which is where a warning gets its name.
         explained = [len(events) == 1 or warns for warns in self._warns]
-        for scripts in pieces([script_of(self._reset + bound, explained) for bound in events], limit):
+        for scripts in joinable([script_of(self._reset + bound, explained) for bound in events], limit):
             for number in run_script(self._session, b";".join(scripts), explained):
                 self._warns[number] = True
 

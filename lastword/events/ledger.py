@@ -9,7 +9,7 @@ from lastword.config import Destination
 from lastword.errors import CannotRun
 from lastword.events.event import digest_of, time_ms_of
 from lastword.events.rules import Rules, place_of, scope_name
-from lastword.events.script import pieces
+from lastword.model.batches import joinable
 from lastword.model.change import SHARDS, Change
 from lastword.target.dead_letters import MAX_CAUSE
 from lastword.target.session import Session
@@ -91,7 +91,7 @@ class Ledger:
         """False if any was consumed already, and then the transaction must be rolled back."""
         # In one order, so that two lanes with the same ids do not deadlock.
         rows = [b"(%d,x'%s',%d)" % (self.scope, digest.hex().encode(), times[digest]) for digest in sorted(times)]
-        for some in pieces(rows, self._session.max_statement_bytes - 200):
+        for some in joinable(rows, self._session.max_statement_bytes - 200):
             self._session.query(b"INSERT IGNORE INTO _lastword_event_ids VALUES " + b",".join(some))
             if self._session.query("SELECT ROW_COUNT()") != ((len(some),),):
                 return False
@@ -145,4 +145,4 @@ class Ledger:
 
     def _for_each(self, template: bytes, parts: list[bytes]) -> list[Any]:
         limit = self._session.max_statement_bytes - len(template)
-        return [row for some in pieces(parts, limit) for row in self._session.query(template % b",".join(some))]
+        return [row for some in joinable(parts, limit) for row in self._session.query(template % b",".join(some))]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pymysql
-from pymysql.constants.COMMAND import COM_SET_OPTION
 
 from lastword.errors import BadRecord
 from lastword.target.session import Session
@@ -29,18 +28,6 @@ def checking_foreign_keys(session: Session) -> Iterator[None]:
     session.query("SET foreign_key_checks = 0")
 
 
-def pieces(parts: Sequence[bytes], limit: int) -> Iterator[Sequence[bytes]]:
-    """Runs of parts that stay within `limit` bytes when joined. A larger part comes alone."""
-    start = size = 0
-    for at, part in enumerate(parts):
-        size += len(part) + 1
-        if size > limit and at > start:
-            yield parts[start:at]
-            start, size = at, len(part) + 1
-    if parts:
-        yield parts[start:]
-
-
 def script_of(statements: Sequence[bytes], explained: Sequence[bool]) -> bytes:
     """Warnings last until the next statement, so those that are expected are asked for on the spot."""
     return b";".join(text + _ASK_FOR_WARNINGS * asks for text, asks in zip(statements, explained, strict=True))
@@ -53,15 +40,8 @@ def run_script(session: Session, script: bytes, explained: Sequence[bool]) -> se
     """
     if len(script) > session.max_statement_bytes:
         raise BadRecord(f"the event needs {len(script):,} bytes of SQL. Raise MySQL's max_allowed_packet")
-    connection = session._connected()
-    _allow_scripts(connection, True)
-    try:
-        warned, causes = _read_answers(connection.cursor(), script, explained)
-    except pymysql.Error:
-        with suppress(pymysql.Error):
-            _allow_scripts(connection, False)
-        raise
-    _allow_scripts(connection, False)
+    with session.script_cursor() as cursor:
+        warned, causes = _read_answers(cursor, script, explained)
     if causes:
         raise BadRecord(f"MySQL would not apply the event exactly: {causes[0]}")
     return warned
@@ -86,9 +66,3 @@ def _read_answers(
                 causes.append("a statement gave a warning")
             if not cursor.nextset():
                 return warned, causes
-
-
-def _allow_scripts(connection: "pymysql.Connection[pymysql.cursors.Cursor]", allowed: bool) -> None:
-    # This is the C client's mysql_set_server_option, which PyMySQL lacks.
-    connection._execute_command(COM_SET_OPTION, b"\0\0" if allowed else b"\1\0")  # type: ignore[attr-defined]
-    connection._read_packet()  # type: ignore[no-untyped-call]

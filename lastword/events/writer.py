@@ -19,6 +19,7 @@ from lastword.events.event import digest_of, time_ms_of
 from lastword.events.ledger import Delivery, Failure, Ledger, delivery_of
 from lastword.events.rules import rules_of
 from lastword.events.script import checking_foreign_keys
+from lastword.model.batches import batches
 from lastword.model.change import Change, shard_of, table_salt
 from lastword.model.failures import FailureRate
 from lastword.target import bookkeeping
@@ -103,7 +104,7 @@ class _Stream:
         outcome = Outcome()
         failed: list[Delivery] = []
         try:
-            for batch in _batches(events):
+            for batch in batches(events, lambda event: len(event.row or b""), TRANSACTION_BYTES, TRANSACTION_EVENTS):
                 for plan in self._apply(self._bound(batch)):
                     outcome.counts += Counts(applied=len(plan.fresh), dropped_by_guard=plan.repeats)
                     outcome.rejected += plan.failed + plan.refused
@@ -210,15 +211,6 @@ class _Stream:
             if failure:
                 plan.settled.append(delivery_of(event))
         return plan
-
-
-def _batches(events: list[Change]) -> Iterator[list[Change]]:
-    start = size = 0
-    for end, event in enumerate(events, 1):
-        size += len(event.row or b"")
-        if end - start == TRANSACTION_EVENTS or size > TRANSACTION_BYTES or end == len(events):
-            yield events[start:end]
-            start, size = end, 0
 
 
 def _too_old(time_ms: int, pruned_to: int) -> str:

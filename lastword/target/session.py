@@ -5,10 +5,11 @@ import random
 import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 import pymysql
+from pymysql.constants.COMMAND import COM_SET_OPTION
 from pymysql.cursors import Cursor, SSCursor
 
 from lastword.config import Sink
@@ -110,6 +111,19 @@ class Session:
         finally:
             reader.close()
 
+    @contextmanager
+    def script_cursor(self) -> Iterator[Cursor]:
+        """The only cursor that takes several statements at once."""
+        connection = self._connected()
+        _allow_scripts(connection, True)
+        try:
+            yield connection.cursor()
+        except pymysql.Error:
+            with suppress(pymysql.Error):
+                _allow_scripts(connection, False)
+            raise
+        _allow_scripts(connection, False)
+
     def commit(self) -> None:
         self._connected().commit()
 
@@ -200,6 +214,12 @@ def _connect(sink: Sink) -> "pymysql.Connection[Cursor]":
         if code_of(error) == _NO_TLS:
             raise CannotRun(f"{where} does not offer TLS, which `tls:` asks for. Turn it on in the server.") from None
         raise
+
+
+def _allow_scripts(connection: "pymysql.Connection[Cursor]", allowed: bool) -> None:
+    # This is the C client's mysql_set_server_option, which PyMySQL lacks.
+    connection._execute_command(COM_SET_OPTION, b"\0\0" if allowed else b"\1\0")  # type: ignore[attr-defined]
+    connection._read_packet()  # type: ignore[no-untyped-call]
 
 
 def _tls_context(tls: Tls) -> ssl.SSLContext:

@@ -14,6 +14,7 @@ import pymysql
 
 from lastword.config import Destination, Pipeline
 from lastword.errors import BadRecord
+from lastword.model.batches import batches
 from lastword.model.change import SHARDS, Change, Key, shard_of, table_salt
 from lastword.model.failures import FailureRate
 from lastword.model.fold import Fold, Folded, combine
@@ -98,12 +99,7 @@ class Writer:
 
 
 def transaction_batches(items: list[Item]) -> Iterator[list[Item]]:
-    start = size = 0
-    for end, (_, _, folded) in enumerate(items, 1):
-        size += len(folded.changes[-1].row or b"")
-        if end - start == TRANSACTION_KEYS or size > TRANSACTION_BYTES or end == len(items):
-            yield items[start:end]
-            start, size = end, 0
+    return batches(items, lambda item: len(item[2].changes[-1].row or b""), TRANSACTION_BYTES, TRANSACTION_KEYS)
 
 
 class _Write:
