@@ -16,11 +16,10 @@ env.java.opts.all: >-
   --add-opens=java.base/java.util.concurrent.locks=ALL-UNNAMED
   --add-opens=java.base/sun.nio.ch=ALL-UNNAMED
   -XX:+UseParallelGC -XX:MetaspaceSize=200m -XX:+UseTransparentHugePages
-  -XX:Tier3InvocationThreshold=2000 -XX:Tier3MinInvocationThreshold=1000 -XX:Tier3CompileThreshold=10000
   -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000
   -XX:Tier4BackEdgeThreshold=400000 -XX:InlineSmallCode=1000 -XX:FreqInlineSize=120
-# Above: what Flink needs opened on Java 17. Then a collector for short-lived records, and compile thresholds that
-# spend the JIT on the few methods that every record passes instead of on Flink's start-up.
+# Above: what Flink needs opened on Java 17. Then a collector for short-lived records, and thresholds that spend the
+# optimising compiler on the few methods that every record passes instead of on Flink's start-up.
 
 # Nothing listens beyond this machine unless a deployment says so: Flink's ports have no authentication.
 rest.address: 127.0.0.1

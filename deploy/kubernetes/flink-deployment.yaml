@@ -36,7 +36,6 @@ spec:
       --add-opens=java.base/java.util.concurrent.locks=ALL-UNNAMED
       --add-opens=java.base/sun.nio.ch=ALL-UNNAMED
       -XX:+UseParallelGC -XX:MetaspaceSize=200m -XX:+UseTransparentHugePages
-      -XX:Tier3InvocationThreshold=2000 -XX:Tier3MinInvocationThreshold=1000 -XX:Tier3CompileThreshold=10000
       -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=200000
       -XX:Tier4BackEdgeThreshold=400000 -XX:InlineSmallCode=1000 -XX:FreqInlineSize=120
     taskmanager.memory.managed.fraction: "0.1"

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kafka import KafkaProducer
+from confluent_kafka import Producer
 
 from lastword.config import FileSource
 from lastword.local import LocalKafka, LocalMySQL, local_servers
@@ -36,10 +36,12 @@ def playground(seed: int | None, kafka_port: int | None = None, mysql_port: int 
     with local_servers(LocalKafka(port=kafka_port), LocalMySQL(port=mysql_port)) as (kafka, mysql):
         with mysql.connect() as connection:
             connection.cursor().execute(f"CREATE DATABASE {DATABASE}")
-        with closing(KafkaProducer(bootstrap_servers=kafka.bootstrap_servers, batch_size=1 << 19)) as producer:
-            sent = [producer.send(r.topic, key=r.key, value=r.value, headers=list(r.headers)) for r in repeated]
-            for acknowledgement in sent:
-                acknowledgement.get()
+        producer = Producer({"bootstrap.servers": kafka.bootstrap_servers, "log_level": 0})
+        for record in repeated:
+            producer.produce(record.topic, record.value, record.key, headers=list(record.headers))
+        producer.flush()
+        # It would go on calling the broker after that has stopped.
+        del producer
         file = mysql.folder / "shop.yaml"
         file.write_text(_pipeline(kafka, mysql))
         yield Playground(kafka, mysql, file, len(records), len(repeated))

@@ -11,7 +11,7 @@ import pymysql
 from lastword.config import Pipeline
 from lastword.engine.cluster import ClusterFlink, format_modules
 from lastword.engine.embedded import EmbeddedFlink
-from lastword.engine.runner import Say, jar_groups, refuse_literal_secrets, submit, wait, without_literal_secrets
+from lastword.engine.runner import Say, refuse_literal_secrets, submit, wait, without_literal_secrets
 from lastword.errors import CannotRun
 from lastword.job.preflight import Survey
 from lastword.job.spec import JobSpec
@@ -94,15 +94,13 @@ def bounded_jobs(
     flink: EmbeddedFlink
     if jobmanager:
         refuse_literal_secrets(pipeline)
-        flink = ClusterFlink(jobmanager, settings, jar_groups(pipeline), modules=format_modules(pipeline))
+        flink = ClusterFlink(jobmanager, settings, [], modules=format_modules(pipeline))
     else:
         pipeline = without_literal_secrets(pipeline)
-        flink = EmbeddedFlink(settings, jar_groups(pipeline))
+        flink = EmbeddedFlink(settings, [])
     with flink:
         yield BoundedJobs(flink, watcher, pipeline)
-        if not (jobmanager or flink.archive.exists):
-            say("Saving a start-up cache. This happens once.")
-            flink.archive.save()
+        flink.save_start_up_cache(say)
 
 
 @contextmanager

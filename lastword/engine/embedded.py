@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +19,8 @@ from lastword.toolchain import java
 
 # glibc hands large buffers back to the kernel, and faulting them in again costs more than the copy into them.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# Records in flight then die young, instead of being moved into memory that has to be faulted in first.
+_HEAP = ("-Xms1g", "-Xmn600m", "-XX:-UseAdaptiveSizePolicy", "-XX:SurvivorRatio=4", "-XX:InitialTenuringThreshold=15")
 _EMBEDDED = {
     "execution.target": "local",
     "rest.bind-port": "0",
@@ -68,8 +70,7 @@ class EmbeddedFlink:
         command = [
             str(java()),
             "-XX:+IgnoreUnrecognizedVMOptions",
-            "-Xms1g",
-            "-Xmn600m",
+            *_HEAP,
             "--add-opens=jdk.proxy2/jdk.proxy2=ALL-UNNAMED",
             *self.settings.get("env.java.opts.all", "").split(),
             f"-Djava.io.tmpdir={folder}",
@@ -99,6 +100,12 @@ class EmbeddedFlink:
         os.environ["PYFLINK_GATEWAY_PORT"] = str(int.from_bytes(self._port_file.read_bytes()[:4]))
         steady(get_gateway())
         _bind_to_loopback(get_gateway().jvm)
+
+    def save_start_up_cache(self, say: Callable[[str], None]) -> None:
+        """Call it after a job has run here, when all the classes that it needs have been loaded."""
+        if self.settings["execution.target"] == "local" and not self.archive.exists:
+            say("Saving a start-up cache. This happens once.")
+            self.archive.save()
 
     def environment(self, settings: Mapping[str, str] = {}) -> Any:
         """A new StreamExecutionEnvironment."""

@@ -44,6 +44,7 @@ def run_live(
                 wait(flink, client, tick, stop)
                 stop_saving(client, state, say)
                 state.note_new_topics(pipeline)
+                flink.save_start_up_cache(say)
                 return
             except JobFailed as failure:
                 failures = failures + 1 if time.monotonic() - started < HEALTHY_SECONDS else 1

@@ -33,3 +33,7 @@ def format_class(name: str) -> type[DeserializationSchema]:
 def formats_of(pipeline: Pipeline) -> list[type[DeserializationSchema]]:
     names = {pipeline.source.format, *(route.chosen_format for route in pipeline.routes if route.chosen_format)}
     return [format_class(name) for name in sorted(names)]
+
+
+def needs_headers(pipeline: Pipeline) -> bool:
+    return any(found.needs_headers for found in formats_of(pipeline))

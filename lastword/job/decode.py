@@ -1,31 +1,32 @@
 """The stateless stage: a batch of records in, one pack for each lane out."""
 
 import pkgutil
-import time
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyflink.table.udf import ScalarFunction, TableFunction
 
-from lastword.config import Destination, FileSource
-from lastword.formats.decoder import Decoded, Decoder
+from lastword.config import Destination, FileSource, KafkaSource
+from lastword.formats.decoder import Decoder
+from lastword.formats.registry import needs_headers
 from lastword.job import packs
+from lastword.job.backlog import Backlog
 from lastword.job.letters import post
 from lastword.job.metrics import TableMetrics
 from lastword.job.schema_cut import SchemaCut
 from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
 from lastword.model.change import SHARDS, Change
 from lastword.model.record import DeadLetter, Record
-from lastword.model.version import TIME
-from lastword.source import Source, open_source
+from lastword.source import Source, Spans, open_source
 from lastword.source.files import Chunk, RecordFile
+from lastword.source.kafka import Kafka
 from lastword.target.session import Session
 
 #: Records in one Arrow batch. Flink sends a smaller one when the bundle's time is up.
 BATCH_RECORDS = 2000
-#: Changes older than this, arriving as fast as they can be read, are a backlog.
-BACKLOG_SECONDS = 2
+#: How long a bounded job waits for a broker that has gone away.
+OUTAGE_SECONDS = 600
 
 
 class Decoding:
@@ -36,29 +37,20 @@ class Decoding:
         self._spec, self._source = spec, source
         self._decoder = Decoder(spec.pipeline, source.describe)
         self._session = Session(spec.pipeline.sink)
-        self._full_batches: deque[float] = deque([-BACKLOG_SECONDS] * 2, maxlen=2)
+        self._backlog = Backlog()
 
     def packs(self, records: list[Record], unreadable: list[DeadLetter], whole: bool) -> list[tuple[int, bytes]]:
         with stopping_plainly():
             decoded = self._decoder.decode(records)
             self._post(unreadable + decoded.dead_letters, whole)
         self.metrics.undecodable(unreadable + decoded.dead_letters)
-        return self._pack(decoded.changes, self._spec.bounded or self._is_backlog(len(records), decoded))
+        return self._pack(decoded.changes, self._spec.bounded or self._backlog.holds(records, decoded))
 
     def _post(self, letters: list[DeadLetter], whole: bool) -> None:
         post(self._spec, self._source, self._session, letters, whole)
 
     def _pack(self, changes: dict[Destination, list[Change]], lagging: bool) -> list[tuple[int, bytes]]:
         return packs.pack(changes, lagging)
-
-    def _is_backlog(self, count: int, decoded: Decoded) -> bool:
-        # Age alone would take a source whose clock is behind for a backlog.
-        now = time.monotonic()
-        if count >= BATCH_RECORDS:
-            self._full_batches.append(now)
-        oldest = min((changes[0].version[TIME] for changes in decoded.changes.values()), default=b"")
-        is_old = int.from_bytes(oldest) / 1e6 < time.time() - BACKLOG_SECONDS
-        return is_old and now - self._full_batches[0] < BACKLOG_SECONDS
 
     def close(self) -> None:
         self._session.close()
@@ -85,6 +77,9 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._spec, self._cut = spec, cut
 
     def open(self, context: Any) -> None:
+        from lastword.job import arrow_input
+
+        arrow_input.install()
         self._decoding = _start(self._spec, open_source(self._spec.pipeline), context)
 
     def eval(self, *columns: Any) -> Any:
@@ -102,11 +97,30 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         self._decoding.close()
 
 
-class DecodeFile(TableFunction):  # type: ignore[misc]
-    """Gets only a chunk's number from Flink, and reads the chunk itself."""
+class DecodeChunks(TableFunction):  # type: ignore[misc]
+    """Gets only a chunk's number from Flink, and reads the chunk itself, which spares copying records to Python."""
+
+    per_bundle = 1
+
+    def __init__(self, spec: JobSpec, chunks: Sequence[Any], lane_keys: list[int]) -> None:
+        self._spec, self.chunks, self._lane_keys = spec, chunks, lane_keys
+
+    def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
+        with stopping_plainly():
+            for chunk in self.chunks[number : number + 1]:
+                for lane, pack in self._packs_of(chunk):
+                    yield self._lane_keys[lane], pack
+
+    def _packs_of(self, chunk: Any) -> Iterator[tuple[int, bytes]]:
+        raise NotImplementedError
+
+
+class DecodeFile(DecodeChunks):
+    per_bundle = 16
 
     def __init__(self, spec: JobSpec, index: tuple[list[Chunk], str], lane_keys: list[int]) -> None:
-        self._spec, self._index, self._lane_keys = spec, index, lane_keys
+        super().__init__(spec, index[0], lane_keys)
+        self._index = index
 
     def open(self, context: Any) -> None:
         assert isinstance(self._spec.pipeline.source, FileSource)
@@ -114,15 +128,30 @@ class DecodeFile(TableFunction):  # type: ignore[misc]
         self._file.index = self._index
         self._decoding = _start(self._spec, self._file, context)
 
-    def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
-        with stopping_plainly():
-            lines = [line for chunk in self._index[0][number : number + 1] for line in self._file.read(chunk)]
+    def _packs_of(self, chunk: Chunk) -> Iterator[tuple[int, bytes]]:
+        lines = list(self._file.read(chunk))
         records = [line for line in lines if isinstance(line, Record)]
         unreadable = [line for line in lines if isinstance(line, DeadLetter)]
-        for lane, pack in self._decoding.packs(records, unreadable, whole=True):
-            yield self._lane_keys[lane], pack
+        yield from self._decoding.packs(records, unreadable, whole=True)
 
     def close(self) -> None:
+        self._decoding.close()
+
+
+class DecodeSpans(DecodeChunks):
+    def open(self, context: Any) -> None:
+        pipeline = self._spec.pipeline
+        assert isinstance(pipeline.source, KafkaSource)
+        # Dead letters fetch their originals in the middle of a chunk, and so need a client of their own.
+        self._kafka, self._decoding = Kafka(pipeline.source), _start(self._spec, open_source(pipeline), context)
+        self._with_headers = needs_headers(pipeline)
+
+    def _packs_of(self, chunk: Spans) -> Iterator[tuple[int, bytes]]:
+        for records in self._kafka.batches(chunk, self._with_headers, OUTAGE_SECONDS):
+            yield from self._decoding.packs(records, [], whole=self._with_headers)
+
+    def close(self) -> None:
+        self._kafka.close()
         self._decoding.close()
 
 

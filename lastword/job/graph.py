@@ -14,28 +14,23 @@ from lastword.errors import CannotRun
 from lastword.job.apply import ApplyPacks
 from lastword.job.decode import BATCH_RECORDS, IssueTickets
 from lastword.job.preflight import Survey
-from lastword.job.reading import read_packs
+from lastword.job.reading import bundle_ms, read_packs
 from lastword.job.spec import JobSpec
 from lastword.job.streams import NEVER, PACKS, by_lane, configure_bundles, find_lane_keys, set_bundles, unnested
 from lastword.job.topic_watch import CheckedTickets
 from lastword.model.change import SHARDS
 
-#: A live job's bundles are short, because a change waits for one in each stage.
-LIVE_BUNDLE_MS = 40
-BOUNDED_BUNDLE_MS = 2000
 _TICKETS_PER_BATCH = 1_000_000
 
 
 def build_job(env: StreamExecutionEnvironment, spec: JobSpec, survey: Survey) -> None:
     require_aligned_checkpoints(env)
     tables, lane_keys = StreamTableEnvironment.create(env), find_lane_keys()
-    bundle_ms = BOUNDED_BUNDLE_MS if spec.bounded else LIVE_BUNDLE_MS
-    packs = read_packs(tables, spec, survey, lane_keys)
-    set_bundles(packs, bundle_ms, BATCH_RECORDS)
+    packs = read_packs(env, tables, spec, survey, lane_keys)
     source, issuer = spec.pipeline.source, None
     if isinstance(source, KafkaSource) and not spec.bounded:
         issuer = CheckedTickets(lane_keys, source, survey.topics)
-    applied = keyed_stage(env, tables, packs, lane_keys, ApplyPacks(spec), Types.BOOLEAN(), bundle_ms, issuer)
+    applied = keyed_stage(env, tables, packs, lane_keys, ApplyPacks(spec), Types.BOOLEAN(), bundle_ms(spec), issuer)
     # The keyed stage emits nothing, and Flink runs only what leads to a sink or was added by name.
     env._j_stream_execution_environment.addOperator(applied._j_data_stream.getTransformation())
 
@@ -56,7 +51,7 @@ def keyed_stage(
     lane_keys: list[int],
     function: KeyedProcessFunction,
     output_type: TypeInformation,
-    bundle_ms: int,
+    millis: int,
     issuer: IssueTickets | None = None,
 ) -> DataStream:
     """`function` gets each lane's packs, and their tickets."""
@@ -70,5 +65,5 @@ def keyed_stage(
     applied = by_lane(packs.union(tickets)).process(function, output_type)
     applied.name("Apply").uid("lastword-apply").set_max_parallelism(SHARDS)
     applied.set_parallelism(min(env.get_parallelism(), SHARDS))
-    configure_bundles(applied._j_data_stream.getTransformation(), bundle_ms, BATCH_RECORDS)
+    configure_bundles(applied._j_data_stream.getTransformation(), millis, BATCH_RECORDS)
     return applied

@@ -36,6 +36,13 @@ class _Entry(msgspec.Struct, array_like=True):
 _decode_journal = msgspec.msgpack.Decoder(list[_Entry]).decode
 
 
+def content_of(page: bytes) -> bytes:
+    """A page of keyed state starts with its format's number."""
+    if page[0] > FORMAT:
+        raise CannotRun(f"the job's state is in format {page[0]}, newer than this release's. Upgrade lastword.")
+    return page[1:]
+
+
 def stream_of(destination: Destination, key_names: tuple[str, ...]) -> bytes:
     """Changes when the pipeline file changes what a key or a version means, which leaves the old state unused."""
     route = destination.route
@@ -84,9 +91,7 @@ class Memory:
     def load(self, lane: int, journal: Iterable[bytes]) -> None:
         witnesses = {}
         for page in journal:
-            if page[0] > FORMAT:
-                raise CannotRun(f"the job's state is in format {page[0]}, newer than this release's. Upgrade lastword.")
-            for entry in _decode_journal(page[1:]):
+            for entry in _decode_journal(content_of(page)):
                 self._lanes[lane][entry.stream] |= entry.states
                 self._journaled[lane] += len(entry.states)
                 witnesses[entry.stream] = entry.witnesses

@@ -15,7 +15,7 @@ _REPORT_SECONDS = 0.5
 class MeteredDecoding(Decoding):
     def __init__(self, spec: JobSpec, source: Source) -> None:
         super().__init__(spec, source)
-        # Flink's Kafka source keeps to the range by itself.
+        # The Kafka reader keeps to the range by itself.
         self._wanted = spec.spans if isinstance(spec.pipeline.source, FileSource) else None
         self._unreported, self._due = 0, time.monotonic() + _REPORT_SECONDS
 

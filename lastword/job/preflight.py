@@ -3,12 +3,14 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from lastword.config import Pipeline
+from lastword.config import Pipeline, Router
 from lastword.formats.decoder import Decoder
 from lastword.formats.registry import formats_of
 from lastword.job.schema_cut import SchemaCut
-from lastword.source import open_source
+from lastword.model.record import Record
+from lastword.source import Source, Spans, open_source
 from lastword.source.files import Chunk, RecordFile
+from lastword.source.kafka import Kafka
 from lastword.target import bookkeeping
 from lastword.target.rehearsal import Rehearsal
 from lastword.target.session import Session
@@ -20,6 +22,23 @@ class Survey:
     #: Kafka's topics, with their identities.
     topics: dict[str, str] = field(default_factory=dict)
     file_index: tuple[list[Chunk], str] | None = None
+    #: What Kafka's topics hold, and the size of each one's largest sample without its schema.
+    spans: Spans = field(default_factory=dict)
+    record_bytes: dict[str, int] = field(default_factory=dict)
+
+
+def survey_of(source: Source, samples: list[Record], router: Router) -> Survey:
+    survey = Survey(SchemaCut(samples, router))
+    if isinstance(source, RecordFile):
+        survey.file_index = source.index
+    elif isinstance(source, Kafka):
+        survey.spans = source.spans()
+        with source.explained():
+            survey.topics = {topic: source.describe(topic)[1] for topic, _ in survey.spans}
+        for record in samples:
+            size = len((record.value or b"").removeprefix(survey.cut.prefixes.get(record.topic, b"")))
+            survey.record_bytes[record.topic] = max(size, survey.record_bytes.get(record.topic, 0))
+    return survey
 
 
 def preflight(pipeline: Pipeline) -> Survey:
@@ -38,12 +57,7 @@ def preflight(pipeline: Pipeline) -> Survey:
             bookkeeping.run_ddl(session, rehearsal.statements)
         bookkeeping.install(session)
         check_events(pipeline, session)
-        survey = Survey(SchemaCut(samples, decoder.router))
-        if isinstance(source, RecordFile):
-            survey.file_index = source.index
-        else:
-            survey.topics = {topic: source.describe(topic)[1] for topic in source.topics()}  # type: ignore[attr-defined]
-    return survey
+        return survey_of(source, samples, decoder.router)
 
 
 def check_events(pipeline: Pipeline, session: Session) -> None:

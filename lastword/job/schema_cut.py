@@ -16,6 +16,8 @@ from lastword.model.record import Record
 MAX_TOPICS = 256
 #: A Java class holds no longer constant.
 _MAX_PREFIX_BYTES = 30_000
+#: Leads the marker, because one byte is found far faster than a text.
+_NOT_UTF8 = 0xFF
 
 
 def sql_text(text: str) -> str:
@@ -25,7 +27,7 @@ def sql_text(text: str) -> str:
 class SchemaCut:
     def __init__(self, samples: Iterable[Record], router: Router) -> None:
         #: What stands in for a prefix. No message can hold it by design or by chance.
-        self.marker = secrets.token_hex(12).encode()
+        self.marker = bytes([_NOT_UTF8]) + secrets.token_hex(12).encode()
         self.prefixes: dict[str, bytes] = {}
         for record in samples:
             if (
@@ -49,15 +51,15 @@ class SchemaCut:
             f"WHEN {sql_text(name)} THEN CAST({sql_text(prefix.decode('latin-1'))} AS STRING)"
             for name, prefix in self.prefixes.items()
         )
-        marker = sql_text(self.marker.decode())
+        marker = sql_text(self.marker.decode("latin-1"))
         cut = f"REPLACE(DECODE({value}, 'ISO-8859-1'), CASE {topic} {cases} ELSE {marker} END, {marker})"
         return f"CAST(ENCODE({cut}, 'ISO-8859-1') AS BYTES)"
 
     def note_cuts(self, records: list[Record]) -> None:
         marker, size, prefixes = self.marker, len(self.marker), self.prefixes
         for record in records if prefixes else ():
-            if (value := record.value) is not None and (last := value.rfind(marker)) >= 0:
-                if last:
-                    record.value = value.replace(marker, prefixes[record.topic])
-                else:
+            if (value := record.value) is not None and (last := value.rfind(_NOT_UTF8)) >= 0:
+                if not last and value.startswith(marker):
                     record.value, record.schema_prefix = value[size:], prefixes[record.topic]
+                elif marker in value:
+                    record.value = value.replace(marker, prefixes[record.topic])

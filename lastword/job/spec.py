@@ -28,10 +28,12 @@ class JobSpec:
     decoding: str = "lastword.job.decode:Decoding"
     #: What the applier's subclass needs to know.
     task: Any = None
-    #: What a bounded job reads. None is everything.
+    #: What a bounded job reads. None is all that was there at its start.
     spans: Spans | None = None
     #: Off for a job that only looks: it counts its dead letters and stores none.
     stores_letters: bool = True
+    #: For a part of a SQL job that may never end. That job takes checkpoints, even if this part is bounded.
+    journaled: bool = False
 
 
 def one_off_name(pipeline: Pipeline, purpose: str) -> str:

@@ -61,11 +61,13 @@ def steps_of(stream: DataStream) -> list[Any]:
     return list(stream._j_data_stream.getTransformation().getTransitivePredecessors())
 
 
-def set_bundles(stream: DataStream, millis: int, batch: int, after: DataStream | None = None) -> None:
+def set_bundles(
+    stream: DataStream, millis: int, batch: int, after: DataStream | None = None, elements: int = NEVER
+) -> None:
     earlier = {step.getId() for step in steps_of(after)} if after else set()
     for step in steps_of(stream):
         if step.getId() not in earlier and _is_python(step):
-            configure_bundles(step, millis, batch)
+            configure_bundles(step, millis, batch, elements)
 
 
 def _is_python(step: Any) -> bool:
@@ -76,11 +78,11 @@ def _is_python(step: Any) -> bool:
     return bool(is_simple and "Python" in factory.getOperator().getClass().getSimpleName())
 
 
-def configure_bundles(step: Any, millis: int, batch: int) -> None:
+def configure_bundles(step: Any, millis: int, batch: int, elements: int = NEVER) -> None:
     """PyFlink has these settings only for a whole job, and ours differ between operators."""
     operator = step.getOperator()
     settings = get_field_value(operator, "config").clone()
     settings.setString("python.fn-execution.bundle.time", str(millis))
-    settings.setString("python.fn-execution.bundle.size", str(NEVER))
+    settings.setString("python.fn-execution.bundle.size", str(elements))
     settings.setString("python.fn-execution.arrow.batch.size", str(batch))
     get_field(operator.getClass(), "config").set(operator, settings)

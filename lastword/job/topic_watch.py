@@ -7,7 +7,7 @@ skips its first records without a word.
 from contextlib import closing, suppress
 from typing import Any
 
-from kafka.errors import KafkaError
+from confluent_kafka import KafkaException
 
 from lastword.config import KafkaSource
 from lastword.errors import CannotRun
@@ -25,11 +25,9 @@ class CheckedTickets(IssueTickets):
 
     def eval(self, keys: Any) -> Any:
         # An outage only puts the check off: the identities stay different.
-        with stopping_plainly(), suppress(KafkaError, OSError), closing(Kafka(self._source)) as kafka:
-            topics = list(filter(self._source.subscribes_to, kafka.admin.list_topics()))
-            for found in kafka.admin.describe_topics(topics) if topics else ():
-                if not found["error_code"]:
-                    self._check(found["name"], str(found["topic_id"]))
+        with stopping_plainly(), suppress(KafkaException), closing(Kafka(self._source)) as kafka:
+            for topic, identity in kafka.identities().items():
+                self._check(topic, identity)
         return super().eval(keys)
 
     def _check(self, topic: str, identity: str) -> None:

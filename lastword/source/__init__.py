@@ -1,4 +1,4 @@
-"""Where records come from. Flink reads them in bulk; these classes answer questions about them."""
+"""Where records come from. Flink's connector reads for the live job, and these classes for all else."""
 
 from collections.abc import Collection, Iterator
 from typing import Protocol

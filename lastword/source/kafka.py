@@ -1,40 +1,51 @@
-"""Our own Kafka client, for everything but reading in bulk: topics, offsets and single records."""
+"""Our own Kafka client, for all but the live job's reading: topics, offsets, single records and bounded ranges."""
 
-import logging
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
-from kafka.admin import ConfigResource
-from kafka.errors import (
-    CoordinatorLoadInProgressError,
-    CoordinatorNotAvailableError,
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
     KafkaError,
-    KafkaTimeoutError,
-    NotCoordinatorError,
-    TopicAuthorizationFailedError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
 )
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 
 from lastword.config import KafkaSource
 from lastword.errors import CannotRun
 from lastword.model.record import Record
 from lastword.source import Address, Partition, Spans
-from lastword.source.kafka_handshake import with_cause
+from lastword.source.kafka_reader import SpanReader
 from lastword.source.kafka_settings import client_settings
 
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
+Asked = TypeVar("Asked")
 
+CONNECT_SECONDS = 5
+SILENCE_SECONDS = 30
 #: Enough to get past a tombstone and a transaction's marker.
 SAMPLE_RECORDS = 3
-SILENCE_SECONDS = 30
 #: Wanted offsets this close together are read through rather than sought one by one.
 _READ_THROUGH = 2000
-
-Ranges = Mapping[TopicPartition, tuple[int, int]]
+#: What a new topic, a new broker or a restarted one answers for a moment.
+_PASSING = (
+    KafkaError._TRANSPORT,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
 
 
 def consumer_group(pipeline: str) -> str:
@@ -45,27 +56,32 @@ class Kafka:
     def __init__(self, source: KafkaSource) -> None:
         self._source = source
         self._described: dict[str, tuple[bool, str]] = {}
+        #: Why connections failed. A request itself only times out.
+        self._failures: deque[KafkaError] = deque(maxlen=50)
 
     @cached_property
-    def admin(self) -> KafkaAdminClient:
-        return KafkaAdminClient(**client_settings(self._source))
+    def _settings(self) -> dict[str, Any]:
+        return client_settings(self._source) | {"error_cb": self._failures.append}
 
     @cached_property
-    def consumer(self) -> KafkaConsumer:
-        return KafkaConsumer(
-            **client_settings(self._source),
-            enable_auto_commit=False,
-            allow_auto_create_topics=False,
-            isolation_level="read_committed",
-            auto_offset_reset="earliest",
-            fetch_max_wait_ms=10,
-            max_partition_fetch_bytes=256 << 10,
-        )
+    def _admin(self) -> AdminClient:
+        admin = AdminClient(self._settings | {"socket.timeout.ms": SILENCE_SECONDS * 1000})
+        try:
+            admin.describe_cluster(request_timeout=CONNECT_SECONDS).result()
+        except KafkaException:
+            admin.poll(0)
+            causes = sorted(self._failures, key=_tells_more)
+            raise KafkaException(causes[-1] if causes else KafkaError(KafkaError._TIMED_OUT, "no answer")) from None
+        return admin
+
+    @cached_property
+    def _reader(self) -> SpanReader:
+        return SpanReader(self._settings)
 
     def topics(self) -> list[str]:
         """The pipeline's topics as of now. Refuses a name or a pattern that finds nothing."""
         with self.explained():
-            existing = sorted(self.admin.list_topics())
+            existing = sorted(self._partition_counts())
         source = self._source
         for topic in source.topics:
             if topic not in existing:
@@ -80,114 +96,81 @@ class Kafka:
             f"a whole name. Kafka has {', '.join(visible[:10]) or 'no topics yet'}{', ...' * (len(visible) > 10)}."
         )
 
-    def ranges(self, topics: list[str] | None = None) -> dict[TopicPartition, tuple[int, int]]:
-        """Each partition's first offset, and the one after its last committed record."""
-        with self.explained():
-            described = self.admin.describe_topics(topics or self.topics())
-            partitions = [TopicPartition(t["name"], p["partition_index"]) for t in described for p in t["partitions"]]
-            starts, ends = self.consumer.beginning_offsets(partitions), self.consumer.end_offsets(partitions)
-        return {partition: (starts[partition], ends[partition]) for partition in sorted(partitions)}
-
-    def offsets_at(self, time_ms: int, spans: Spans) -> dict[Partition, int]:
-        """Where the first record from that time on is, or else the span's end."""
-        with self.explained():
-            found = self.consumer.offsets_for_times({TopicPartition(*partition): time_ms for partition in spans})
-        return {p: min(at.offset, end) if (at := found.get(p)) else end for p, (_, end) in spans.items()}
-
-    def committed(self, pipeline: str) -> dict[Partition, int]:
-        """How far the live job's last checkpoint reached."""
-        group, deadline = consumer_group(pipeline), time.monotonic() + SILENCE_SECONDS
-        with self.explained():
-            while True:
-                try:
-                    found = self.admin.list_group_offsets(group).get(group, {})
-                    break
-                # A new or restarted broker has yet to make or load its offsets topic.
-                except (CoordinatorNotAvailableError, CoordinatorLoadInProgressError, NotCoordinatorError):
-                    if time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.2)
-        return {(p.topic, p.partition): at.offset for p, at in found.items() if at.offset >= 0}
-
-    def spans(self, topics: list[str] | None = None) -> Spans:
-        return {(p.topic, p.partition): span for p, span in self.ranges(topics).items()}
-
-    def records(self, spans: Spans) -> Iterator[Record]:
-        with self.explained():
-            yield from self.read({TopicPartition(*partition): span for partition, span in spans.items()})
+    def identities(self) -> dict[str, str]:
+        """Of those of the pipeline's topics that exist. A topic that is made anew gets another."""
+        topics = list(filter(self._source.subscribes_to, self._partition_counts()))
+        described = self._admin.describe_topics(TopicCollection(topics)) if topics else {}
+        return {topic: _text_of(one.result().topic_id) for topic, one in described.items() if not _is_gone(one)}
 
     def describe(self, topic: str) -> tuple[bool, str]:
         if topic not in self._described:
             # One round trip for all of them: a worker is about to ask for the others too.
-            names = sorted({topic, *filter(self._source.subscribes_to, self.admin.list_topics())} - {*self._described})
-            resources = [ConfigResource("TOPIC", name, ["cleanup.policy"]) for name in names]
-            configs = self.admin.describe_configs(resources, config_filter="all").get("topic", {})
-            for found in self.admin.describe_topics(names):
-                policy = configs.get(found["name"], {}).get("cleanup.policy")
-                if policy is None and not found["error_code"]:
-                    raise CannotRun(
-                        f"Kafka does not say whether topic {found['name']} is compacted, and on a compacted topic a "
-                        "tombstone may be the only sign of a delete. Grant DESCRIBE_CONFIGS on the topic."
-                    )
-                self._described[found["name"]] = bool(policy) and "compact" in policy["value"], str(found["topic_id"])
+            identities = {topic: ""} | self.identities()
+            resources = [ConfigResource(ResourceType.TOPIC, name) for name in identities.keys() - self._described]
+            for resource, answer in self._admin.describe_configs(resources).items():
+                self._described[resource.name] = _is_compacted(resource.name, answer), identities[resource.name]
         return self._described[topic]
+
+    def spans(self, topics: list[str] | None = None) -> Spans:
+        """Each partition's first offset, and the one after its last committed record."""
+        topics = topics or self.topics()
+        with self.explained():
+            return self._held(topics)
+
+    def offsets_at(self, time_ms: int, spans: Spans) -> dict[Partition, int]:
+        """Where the first record from that time on is, or else the span's end."""
+        with self.explained():
+            found = self._offsets(spans, OffsetSpec.for_timestamp(max(time_ms, 0)))
+        return {p: end if found[p] < 0 else min(found[p], end) for p, (_, end) in spans.items()}
+
+    def committed(self, pipeline: str) -> dict[Partition, int]:
+        """How far the live job's last checkpoint reached."""
+        group = ConsumerGroupTopicPartitions(consumer_group(pipeline))
+        with self.explained():
+            (found,) = _answers(lambda: self._admin.list_consumer_group_offsets([group])).values()
+        return {(one.topic, one.partition): one.offset for one in found.topic_partitions or () if one.offset >= 0}
+
+    def records(self, spans: Spans) -> Iterator[Record]:
+        with self.explained():
+            yield from self._read(spans)
+
+    def batches(self, spans: Spans, with_headers: bool, patience_seconds: float) -> Iterator[list[Record]]:
+        """Nothing else may read through this object meanwhile."""
+        with self.explained():
+            yield from self._reader.batches(spans, with_headers, patience_seconds)
 
     def samples(self) -> list[Record]:
         """The last records of each topic's longest partition, longest topics first."""
-        by_length = sorted(self.ranges().items(), key=lambda item: item[1][0] - item[1][1])
-        longest = {partition.topic: (partition, span) for partition, span in reversed(by_length)}
-        order = list(dict.fromkeys(partition.topic for partition, _ in by_length))
+        by_length = sorted(self.spans().items(), key=lambda item: item[1][0] - item[1][1])
+        longest = {partition[0]: (partition, span) for partition, span in reversed(by_length)}
+        order = list(dict.fromkeys(topic for (topic, _), _ in by_length))
         tails = {partition: (max(start, end - SAMPLE_RECORDS), end) for partition, (start, end) in longest.values()}
-        with self.explained():
-            return sorted(self.read(tails), key=lambda record: order.index(record.topic))
+        return sorted(self.records(tails), key=lambda record: order.index(record.topic))
 
     def fetch(self, addresses: Collection[Address]) -> dict[Address, Record]:
         wanted, found = set(addresses), {}
-        runs: defaultdict[TopicPartition, list[tuple[int, int]]] = defaultdict(list)
+        held = self._held({topic for topic, _, _ in wanted})
+        runs: defaultdict[Partition, list[tuple[int, int]]] = defaultdict(list)
         for topic, number, offset in sorted(wanted):
-            spans = runs[TopicPartition(topic, number)]
-            start = spans.pop()[0] if spans and offset - spans[-1][1] < _READ_THROUGH else offset
-            spans.append((start, offset + 1))
-        while ranges := {partition: spans.pop() for partition, spans in runs.items() if spans}:
-            for record in self.read(ranges):
+            if offset in range(*held.get((topic, number), (0, 0))):
+                spans = runs[topic, number]
+                start = spans.pop()[0] if spans and offset - spans[-1][1] < _READ_THROUGH else offset
+                spans.append((start, offset + 1))
+        while turn := {partition: spans.pop() for partition, spans in runs.items() if spans}:
+            for record in self._read(turn):
                 if (address := (record.topic, record.partition, record.offset)) in wanted:
                     found[address] = record
         return found
 
     def since(self, time_ms: int) -> Iterator[Record]:
-        ranges = self.ranges()
-        starts = self.consumer.offsets_for_times(dict.fromkeys(ranges, time_ms))
-        return self.read({part: (start.offset, ranges[part][1]) for part, start in starts.items() if start})
-
-    def read(self, ranges: Ranges) -> Iterator[Record]:
-        """From each first offset up to, but without, the second."""
-        consumer = self.consumer
-        ends = {partition: end for partition, (start, end) in ranges.items() if start < end}
-        if not ends:
-            return
-        consumer.assign(list(ends))
-        consumer.resume(*ends)
-        for partition in ends:
-            consumer.seek(partition, ranges[partition][0])
-        deadline = time.monotonic() + SILENCE_SECONDS
-        while ends:
-            for partition, messages in consumer.poll(timeout_ms=200).items():
-                deadline = time.monotonic() + SILENCE_SECONDS
-                for message in messages:
-                    if message.offset < ends.get(partition, 0):
-                        headers = tuple(map(tuple, message.headers))
-                        address, sent = (message.topic, message.partition, message.offset), max(message.timestamp, 0)
-                        yield Record(*address, message.key, message.value, headers, timestamp=sent)
-            for partition in [partition for partition, end in ends.items() if consumer.position(partition) >= end]:
-                consumer.pause(partition)
-                del ends[partition]
-            if time.monotonic() > deadline:
-                raise KafkaTimeoutError(f"no reply for {', '.join(p.topic for p in ends)}")
+        spans = self.spans()
+        return self.records({p: (start, spans[p][1]) for p, start in self.offsets_at(time_ms, spans).items()})
 
     def close(self) -> None:
-        for name in ("consumer", "admin"):
-            if client := self.__dict__.pop(name, None):
-                client.close()
+        # An admin client ends with its last reference.
+        self.__dict__.pop("_admin", None)
+        if reader := self.__dict__.pop("_reader", None):
+            reader.close()
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -195,10 +178,73 @@ class Kafka:
         where = f"Kafka at {self._source.bootstrap_servers}"
         try:
             yield
-        except TopicAuthorizationFailedError as error:
-            raise CannotRun(f"{where} refuses access ({error}). Grant READ and DESCRIBE on the topics.") from None
-        except (KafkaError, OSError, ValueError) as error:
+        except KafkaException as failure:
+            error = failure.args[0]
+            if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise CannotRun(
+                    f"{where} refuses access ({error.str()}). Grant READ and DESCRIBE on the topics."
+                ) from None
             raise CannotRun(
-                f"cannot read from {where} ({with_cause(error)}). Check `bootstrap-servers` and "
-                "`properties` under `source:`, and that the broker is up."
+                f"cannot read from {where} ({error.str()}). Check `bootstrap-servers` and `properties` under "
+                "`source:`, and that the broker is up."
             ) from None
+
+    def _read(self, spans: Spans) -> Iterator[Record]:
+        return chain.from_iterable(self._reader.batches(spans, True, SILENCE_SECONDS))
+
+    def _partition_counts(self) -> dict[str, int]:
+        topics = self._admin.list_topics(timeout=SILENCE_SECONDS).topics
+        return {name: len(topic.partitions) for name, topic in topics.items()}
+
+    def _held(self, topics: Collection[str]) -> Spans:
+        counts = self._partition_counts()
+        partitions = [(topic, number) for topic in sorted(topics) for number in range(counts.get(topic, 0))]
+        starts, ends = (self._offsets(partitions, at) for at in (OffsetSpec.earliest(), OffsetSpec.latest()))
+        return {partition: (starts[partition], ends[partition]) for partition in partitions}
+
+    def _offsets(self, partitions: Collection[Partition], at: OffsetSpec) -> dict[Partition, int]:
+        if not partitions:
+            return {}
+        asked = {TopicPartition(*partition): at for partition in partitions}
+        found = _answers(lambda: self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_COMMITTED))
+        return {(one.topic, one.partition): answer.offset for one, answer in found.items()}
+
+
+def _answers(ask: Callable[[], Mapping[Asked, Future[Any]]]) -> dict[Asked, Any]:
+    deadline = time.monotonic() + SILENCE_SECONDS
+    while True:
+        try:
+            return {asked: answer.result() for asked, answer in ask().items()}
+        except KafkaException as failure:
+            if failure.args[0].code() not in _PASSING or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+
+
+def _tells_more(failure: KafkaError) -> tuple[bool, bool]:
+    code = failure.code()
+    return code in (KafkaError._AUTHENTICATION, KafkaError._SSL), code != KafkaError._ALL_BROKERS_DOWN
+
+
+def _code_of(answer: Future[Any]) -> int | None:
+    failure = answer.exception()
+    return failure.args[0].code() if isinstance(failure, KafkaException) else None
+
+
+def _is_gone(answer: Future[Any]) -> bool:
+    return _code_of(answer) == KafkaError.UNKNOWN_TOPIC_OR_PART
+
+
+def _is_compacted(topic: str, configs: Future[Any]) -> bool:
+    if _code_of(configs) == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        raise CannotRun(
+            f"Kafka does not say whether topic {topic} is compacted, and on a compacted topic a tombstone may be the "
+            "only sign of a delete. Grant DESCRIBE_CONFIGS on the topic."
+        )
+    return not _is_gone(configs) and "compact" in configs.result()["cleanup.policy"].value
+
+
+def _text_of(topic_id: Any) -> str:
+    """Part of the stored format: a version's checksum of its partition is made from it."""
+    halves = topic_id.get_most_significant_bits(), topic_id.get_least_significant_bits()
+    return str(uuid.UUID(bytes=b"".join(half.to_bytes(8, signed=True) for half in halves)))

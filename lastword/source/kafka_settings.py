@@ -9,7 +9,6 @@ from lastword.config import KafkaSource
 from lastword.config.variables import Secret, substitute
 from lastword.errors import CannotRun
 
-CONNECT_SECONDS = 5
 JAAS = "sasl.jaas.config"
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -82,10 +81,13 @@ def client_settings(source: KafkaSource) -> dict[str, Any]:
             raise CannotRun(f"lastword sets `{name}` itself. Remove it from `properties`.")
     protocol = _one_of(_PROTOCOLS, "security.protocol", properties.get("security.protocol", "PLAINTEXT").upper())
     settings: dict[str, Any] = {
-        "bootstrap_servers": [server.strip() for server in source.bootstrap_servers.split(",")],
-        "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
-        "client_id": "lastword",
-        "security_protocol": protocol,
+        "bootstrap.servers": source.bootstrap_servers,
+        "client.id": "lastword",
+        "security.protocol": protocol,
+        "allow.auto.create.topics": False,
+        "enable.metrics.push": False,
+        # What matters of a failure is in the message that it leads to.
+        "log_level": 0,
     }
     for prefix in ("ssl", "sasl"):
         if prefix.upper() not in protocol.split("_") and any(name.startswith(f"{prefix}.") for name in properties):
@@ -94,10 +96,9 @@ def client_settings(source: KafkaSource) -> dict[str, Any]:
                 "Set that to SSL, SASL_SSL or SASL_PLAINTEXT, as the broker's listener is."
             )
     if protocol.endswith("SSL"):
-        from lastword.source.kafka_tls import tls_context
+        from lastword.source.kafka_tls import tls_settings
 
-        context = tls_context(properties)
-        settings |= {"ssl_context": context, "ssl_check_hostname": context.check_hostname}
+        settings |= tls_settings(properties)
     return settings | (_sasl(properties) if protocol.startswith("SASL") else {})
 
 
@@ -112,11 +113,7 @@ def _sasl(properties: dict[str, str]) -> dict[str, str]:
             f'`{JAAS}` must read: org.apache.kafka.common.security.{module} required username="NAME" '
             'password="${VARIABLE}"; A quote or a backslash in the password needs a backslash before it.'
         )
-    return {
-        "sasl_mechanism": mechanism,
-        "sasl_plain_username": options["username"],
-        "sasl_plain_password": options["password"],
-    }
+    return {"sasl.mechanism": mechanism, "sasl.username": options["username"], "sasl.password": options["password"]}
 
 
 def _options(login: str) -> dict[str, str]:

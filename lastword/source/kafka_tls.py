@@ -1,61 +1,70 @@
-"""Java's `ssl.*` properties as a Python TLS context."""
+"""Java's `ssl.*` properties as librdkafka's, with the stores opened into PEM text."""
 
-import secrets
-import ssl
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat, pkcs12
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    load_pem_private_key,
+    pkcs12,
+)
+from cryptography.x509 import Certificate, load_pem_x509_certificates
 
 from lastword.errors import CannotRun
 
 _JKS_MAGIC = b"\xfe\xed\xfe\xed"
 
 
-def tls_context(properties: Mapping[str, str]) -> ssl.SSLContext:
+def tls_settings(properties: Mapping[str, str]) -> dict[str, str]:
     store = "ssl.truststore"
+    checks_name = properties.get("ssl.endpoint.identification.algorithm") != ""
+    settings = {"ssl.endpoint.identification.algorithm": "https" if checks_name else "none"}
     try:
-        context = ssl.create_default_context(cadata=_trusted(properties))
+        if trusted := _trusted(properties):
+            settings["ssl.ca.pem"] = _as_pem(trusted)
         store = "ssl.keystore"
         if identity := _identity(properties):
-            # OpenSSL takes a key from a file only.
-            with tempfile.NamedTemporaryFile() as file:
-                file.write(identity[0])
-                file.flush()
-                context.load_cert_chain(file.name, password=identity[1])
-    except (OSError, ValueError) as error:
+            key = identity[0].private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+            settings |= {"ssl.key.pem": key.decode(), "ssl.certificate.pem": _as_pem(identity[1])}
+    except (OSError, ValueError, TypeError) as error:
         raise CannotRun(
             f"cannot use the {store} of `properties`: {error}. Check its location, its password and its type, "
             "which is PEM or PKCS12."
         ) from None
-    context.check_hostname = properties.get("ssl.endpoint.identification.algorithm") != ""
-    return context
+    return settings
 
 
-def _trusted(properties: Mapping[str, str]) -> str | None:
+def _trusted(properties: Mapping[str, str]) -> list[Certificate]:
+    """With none, the client trusts the system's authorities."""
     if "ssl.truststore.location" not in properties:
-        return properties.get("ssl.truststore.certificates")
+        text = properties.get("ssl.truststore.certificates")
+        return load_pem_x509_certificates(text.encode()) if text else []
     content = _read(properties, "ssl.truststore")
     if properties.get("ssl.truststore.type") == "PEM":
-        return content.decode("ascii", "ignore")
-    return _certificates(_opened(content, properties.get("ssl.truststore.password"))).decode()
+        return load_pem_x509_certificates(content)
+    if found := _opened(content, properties.get("ssl.truststore.password"))[1]:
+        return found
+    raise ValueError("it holds no certificate")
 
 
-def _identity(properties: Mapping[str, str]) -> tuple[bytes, str] | None:
-    """The client's key and certificates as PEM, and the key's password."""
-    password = properties.get("ssl.key.password", "")
+def _identity(properties: Mapping[str, str]) -> tuple[PrivateKeyTypes, list[Certificate]] | None:
     if "ssl.keystore.location" not in properties:
         parts = properties.get("ssl.keystore.key"), properties.get("ssl.keystore.certificate.chain")
-        return ("\n".join(map(str, parts)).encode(), password) if all(parts) else None
-    content = _read(properties, "ssl.keystore")
-    if properties.get("ssl.keystore.type") == "PEM":
-        return content, password
-    store, password = _opened(content, properties.get("ssl.keystore.password")), secrets.token_hex()
-    if store.key is None:
-        raise ValueError("it holds no private key")
-    key = store.key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(password.encode()))
-    return key + _certificates(store), password
+        if not all(parts):
+            return None
+        content = "\n".join(map(str, parts)).encode()
+    else:
+        content = _read(properties, "ssl.keystore")
+        if properties.get("ssl.keystore.type") != "PEM":
+            key, chain = _opened(content, properties.get("ssl.keystore.password"))
+            if key is None:
+                raise ValueError("it holds no private key")
+            return key, chain
+    password = properties.get("ssl.key.password", "").encode() or None
+    return load_pem_private_key(content, password), load_pem_x509_certificates(content)
 
 
 def _read(properties: Mapping[str, str], store: str) -> bytes:
@@ -71,10 +80,10 @@ def _read(properties: Mapping[str, str], store: str) -> bytes:
     return content
 
 
-def _opened(content: bytes, password: str | None) -> pkcs12.PKCS12KeyAndCertificates:
-    return pkcs12.load_pkcs12(content, password.encode() if password else None)
+def _opened(content: bytes, password: str | None) -> tuple[PrivateKeyTypes | None, list[Certificate]]:
+    key, own, others = pkcs12.load_key_and_certificates(content, password.encode() if password else None)
+    return key, [own, *others] if own else others
 
 
-def _certificates(store: pkcs12.PKCS12KeyAndCertificates) -> bytes:
-    entries = filter(None, [store.cert, *store.additional_certs])
-    return b"".join(entry.certificate.public_bytes(Encoding.PEM) for entry in entries)
+def _as_pem(certificates: list[Certificate]) -> str:
+    return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in certificates)

@@ -10,15 +10,14 @@ from itertools import islice
 import lz4.block
 import msgspec
 
-from lastword.errors import CannotRun
+from lastword.job.memory import content_of
 from lastword.model.change import SHARDS, Change, Key
 from lastword.model.fold import Folded
 from lastword.model.layout import Layout
 from lastword.model.merge import State
 from lastword.model.version import NO_VERSION
+from lastword.target.bookkeeping import FORMAT
 
-#: The first byte of each page.
-FORMAT = 1
 #: Keeps a page far below what one message to the JVM can hold.
 PAGE_KEYS = 5000
 
@@ -56,11 +55,7 @@ class Known:
     def load(self, number: int, journal: Iterable[bytes]) -> None:
         lane = self.lanes[number]
         for stored in journal:
-            if stored[0] > FORMAT:
-                raise CannotRun(
-                    f"the job's state is in format {stored[0]}, newer than this release's. Upgrade lastword."
-                )
-            page = _decode_page(lz4.block.decompress(stored[1:]))
+            page = _decode_page(lz4.block.decompress(content_of(stored)))
             layouts = [self._layout(encoded) for encoded in page.layouts]
             lane.floor = page.floor
             lane.journaled += len(page.keys)

@@ -20,7 +20,7 @@ from lastword.job import packs
 from lastword.job.apply import ApplyPacks
 from lastword.job.decode import BATCH_RECORDS, in_first_row
 from lastword.job.graph import keyed_stage
-from lastword.job.reading import read_packs
+from lastword.job.reading import bundle_ms, read_packs
 from lastword.job.schema_cut import sql_text
 from lastword.job.streams import PACKS, find_lane_keys, set_bundles, unnested
 from lastword.model.change import Change, key_of
@@ -29,7 +29,6 @@ from lastword.model.values import load_json, value_type
 from lastword.sql.catalog import cast_from_wire
 from lastword.sql.columns import INT_BITS, SqlColumn
 from lastword.sql.rowwise import Rowwise, carrying
-from lastword.sql.source import bundle_ms
 from lastword.sql.spec import SourceSpec
 from lastword.sql.survey import Surveyed
 from lastword.sql.tables import SinkTable
@@ -90,8 +89,7 @@ def layout_of(sink: SinkTable, topic: str) -> Layout:
 
 def write_copy(env: StreamExecutionEnvironment, writing: SourceSpec, surveyed: Surveyed) -> DataStream:
     own, lane_keys = StreamTableEnvironment.create(env), find_lane_keys()
-    read = read_packs(own, writing, surveyed.survey, lane_keys)
-    set_bundles(read, bundle_ms(writing), BATCH_RECORDS)
+    read = read_packs(env, own, writing, surveyed.survey, lane_keys)
     return keyed_stage(env, own, read, lane_keys, ApplyPacks(writing), Types.BOOLEAN(), bundle_ms(writing))
 
 

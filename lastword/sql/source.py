@@ -7,11 +7,10 @@ from pyflink.common import Types
 from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.table import ChangelogMode, StreamTableEnvironment, Table
 
-from lastword.job.decode import BATCH_RECORDS
-from lastword.job.graph import BOUNDED_BUNDLE_MS, LIVE_BUNDLE_MS, keyed_stage
+from lastword.job.graph import keyed_stage
 from lastword.job.preflight import Survey
-from lastword.job.reading import read_packs
-from lastword.job.streams import find_lane_keys, set_bundles, steps_of
+from lastword.job.reading import bundle_ms, read_packs
+from lastword.job.streams import find_lane_keys, steps_of
 from lastword.sql.catalog import type_info, wire_schema, wire_type
 from lastword.sql.converge import ConvergePacks
 from lastword.sql.spec import SourceSpec
@@ -21,15 +20,10 @@ from lastword.sql.tables import SourceTable
 HAS_ROW, STAMP = "_lastword_has_row", "_lastword_stamp"
 
 
-def bundle_ms(spec: SourceSpec) -> int:
-    return BOUNDED_BUNDLE_MS if spec.bounded else LIVE_BUNDLE_MS
-
-
 def converged_stream(env: StreamExecutionEnvironment, spec: SourceSpec, survey: Survey) -> DataStream:
     # The job's own tables and functions are none of the script's business.
     tables, lane_keys = StreamTableEnvironment.create(env), find_lane_keys()
-    packs = read_packs(tables, spec, survey, lane_keys)
-    set_bundles(packs, bundle_ms(spec), BATCH_RECORDS)
+    packs = read_packs(env, tables, spec, survey, lane_keys)
     types = {column.name: type_info(wire_type(column)) for column in spec.columns}
     if spec.guarded:
         types |= {HAS_ROW: Types.BOOLEAN(), STAMP: Types.PRIMITIVE_ARRAY(Types.BYTE())}

@@ -25,7 +25,5 @@ class SourceSpec(JobSpec):
     dead_letters: str | None
     #: Feeds a guarded sink: gives each key's versions instead of retractions, and has a database for dead letters.
     guarded: bool
-    #: Whether the job takes checkpoints.
-    journaled: bool
     decoding: str = "lastword.sql.decoding:SourceDecoding"
     applier: str = "lastword.sql.converger:Converger"

@@ -10,7 +10,7 @@ from lastword.config.pipeline import Job
 from lastword.errors import CannotRun
 from lastword.formats.decoder import Decoder
 from lastword.formats.registry import formats_of
-from lastword.job.preflight import Survey
+from lastword.job.preflight import Survey, survey_of
 from lastword.job.schema_cut import SchemaCut
 from lastword.model.layout import Layout
 from lastword.source import open_source
@@ -51,8 +51,7 @@ def survey_source(table: SourceTable, name: str, connect: bool) -> Surveyed:
             (topic,) = table.source.topics
         decoder = Decoder(pipeline, source.describe, tolerant=True)
         changes = [change for of_topic in decoder.decode(samples).changes.values() for change in of_topic]
-        survey = Survey(SchemaCut(samples, decoder.router), {topic: source.describe(topic)[1]})
-        survey.file_index = source.index if isinstance(source, RecordFile) else None
+        survey = survey_of(source, samples, decoder.router)
     layouts = list(dict.fromkeys(change.layout for change in changes if change.row and change.layout))
     return Surveyed(table, topic, pipeline, survey, layouts)
 

@@ -39,13 +39,13 @@ def test_flink_gets_references_and_our_client_gets_values(load, tmp_path):
         pipeline = load(SASL | {JAAS: login(PLAIN, reference)}, reference)
         refuse_literal_secrets(pipeline)
         assert flink_properties(pipeline.source)[JAAS] == login(f"org.apache.flink.kafka.shaded.{PLAIN}", provided)
-        assert client_settings(pipeline.source)["sasl_plain_password"] == "hush-hush"
+        assert client_settings(pipeline.source)["sasl.password"] == "hush-hush"
 
 
 def test_escapes_in_a_login_read_as_in_java(load):
     pipeline = load(SASL | {JAAS: login(PLAIN, r"a\"b\\c; username=x")})
     settings = client_settings(pipeline.source)
-    assert (settings["sasl_plain_username"], settings["sasl_plain_password"]) == ("sync", 'a"b\\c; username=x')
+    assert (settings["sasl.username"], settings["sasl.password"]) == ("sync", 'a"b\\c; username=x')
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ def test_references_that_only_an_embedded_run_can_follow(load, tmp_path):
             flink_properties(pipeline.source)
         hidden = without_literal_secrets(pipeline).source
         assert flink_properties(hidden)[JAAS].startswith("${env:")
-        assert client_settings(hidden)["sasl_plain_password"] == "hush-hush"
+        assert client_settings(hidden)["sasl.password"] == "hush-hush"
 
 
 @pytest.mark.parametrize(

@@ -57,9 +57,8 @@ def sql(
             stop = stop_on_signals()
             say("Running. Ctrl-C stops it.")
             jobs.attend(stop)
-        if not (explain or address or flink.archive.exists):
-            say("Saving a start-up cache. This happens once.")
-            flink.archive.save()
+        if not explain:
+            flink.save_start_up_cache(say)
     if jobs.dead_letters:
         say(f"Kept {jobs.dead_letters} record{'s' * (jobs.dead_letters > 1)} as dead letters.")
         raise typer.Exit(DIFFERS)
