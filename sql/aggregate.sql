@@ -23,7 +23,7 @@ CREATE TABLE customer_totals (
   'username' = '${MYSQL_USER}',
   'password' = '${MYSQL_PASSWORD}',
   'table-name' = 'customer_totals',
-  'sink.buffer-flush.max-rows' = '5000'
+  'sink.buffer-flush.max-rows' = '100000'
 );
 
 INSERT INTO customer_totals

@@ -28,6 +28,8 @@ def _spawn_script(job: Job, supervisor: Supervisor, name: str, bounded: bool) ->
     text = (SCRIPTS / name).read_text()
     for variable, value in values.items():
         text = text.replace(f"${{{variable}}}", value)
+    # As the peer's sink, which need not show a running total either.
+    text = text.replace("'connector' = 'jdbc',", "'connector' = 'jdbc', 'sink.buffer-flush.interval' = '60s',")
     (supervisor.folder / name).write_text(text)
     return supervisor.spawn("lastword", [LASTWORD, "sql", supervisor.folder / name])
 

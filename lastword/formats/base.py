@@ -130,7 +130,9 @@ class DeserializationSchema(ABC):
         names = tuple(self.route.key) or key.names
         found = self._key_in({}, names, key.by_name(names))
         layout = self.layout(names, None, key)
-        yield Change(found, NO_VERSION, None, record.partition, record.offset, layout, (), self._partition(record))
+        yield Change(
+            found, NO_VERSION, None, record.partition, record.offset, layout, (), self.partition_identity(record)
+        )
 
     def stamp(
         self, record: Record, version: Version, layout: Layout, row: Row | None, by_offset: bool, erasable: bool = False
@@ -144,10 +146,10 @@ class DeserializationSchema(ABC):
                 "or a version counter with `order-by: COLUMN` on the topic's route"
             )
         if erasable or self.always_erases:
-            place = Place(self._partition(record), record.offset)
+            place = Place(self.partition_identity(record), record.offset)
         elif by_offset:
             # Under another identity than a tombstone's: here it only repeats a delete, perhaps an older one.
-            place = Place(self._partition(record) ^ 1, record.offset)
+            place = Place(self.partition_identity(record) ^ 1, record.offset)
         era = self.topic.destination.timeline.era_at(version.time)
         return Version._make((*version[:_ERA], era, order, place)).encode()
 
@@ -181,7 +183,7 @@ class DeserializationSchema(ABC):
             self._layouts[identity] = layout, fields
         return self._layouts[identity][0]
 
-    def _partition(self, record: Record) -> int:
+    def partition_identity(self, record: Record) -> int:
         if (number := record.partition) not in self._partitions:
             self._partitions[number] = zlib.crc32(f"{record.topic}/{self.topic.identity}/{number}".encode())
         return self._partitions[number]

@@ -17,7 +17,7 @@ from lastword.model.change import Change, Key
 from lastword.model.layout import Field, Layout
 from lastword.model.record import Record
 from lastword.model.values import dump_json
-from lastword.model.version import DELETED, SNAPSHOT, Log, pack_plain
+from lastword.model.version import DELETED, PLACED, SNAPSHOT, Log, pack_placed, pack_plain
 
 _NULL = msgspec.Raw(b"null")
 _ENVELOPE_MEMBERS = {"before", "after", "source", "op", "ts_ms", "ts_us", "ts_ns", "transaction"}
@@ -58,7 +58,6 @@ class DebeziumJson(DeserializationSchema):
         self._placeholder = Placeholder(topic.source.unavailable_value)
         self._schemas = SchemaCache()
         self._says_deletes = False
-        self._is_plain = not (self.route.key or self.route.order_by or self.always_erases)
         self._timeline = topic.destination.timeline
         # The last message's text up to its payload, and what was made of it. The next is nearly always the same.
         self._prefix: bytes | None = b""
@@ -98,7 +97,7 @@ class DebeziumJson(DeserializationSchema):
                 changes.append(change)
 
     def _take_usual(self, records: Iterator[Record], taken: list[Record], found: list[Change]) -> Record | None:  # noqa: C901
-        """Takes envelopes like the last one on a plain route, and returns the first other record.
+        """Takes envelopes like the last one, keyed and ordered as they come, and returns the first other record.
 
         Nearly all of a job's decoding is this loop, where each call shows. It gives what `deserialize` would.
         """
@@ -108,6 +107,7 @@ class DebeziumJson(DeserializationSchema):
         opening, closing = self.keys.integer_frame(layout.key)
         payload_at, digits_at, digits_end = len(prefix), len(opening), -len(closing)
         skips_tombstones, era_at = self.ignores_tombstones(), self._timeline.era_at if self._timeline.new_logs else None
+        placed = self.always_erases
         for record in records:
             value, text = record.value, record.key
             if value is None:
@@ -150,9 +150,12 @@ class DebeziumJson(DeserializationSchema):
                     row, flags = None, flags | DELETED
                 elif op not in _UPSERTS or (row := bytes(envelope.after))[0] != _OPEN:
                     return record
-                version = pack_plain(
-                    era_at(time) if era_at else 0, kind, first, second, emitted_ns, number, time, flags
-                )
+                era = era_at(time) if era_at else 0
+                if placed:
+                    place = self.partition_identity(record), record.offset
+                    version = pack_placed(era, kind, first, second, emitted_ns, number, *place, time, flags | PLACED)
+                else:
+                    version = pack_plain(era, kind, first, second, emitted_ns, number, time, flags)
             except (BadRecord, ValueError, IndexError, RecursionError, struct.error):
                 return record
             taken.append(record)
@@ -212,7 +215,7 @@ class DebeziumJson(DeserializationSchema):
             raise BadRecord(f"the operation is {op}, but `after` is not a row")
         if after is not None and fields is None and self._schema and self._schema.fields:
             raise BadRecord("the message's schema does not describe its `after`")
-        if self._is_plain and key and key.names:
+        if key and key.names and tuple(self.route.key) in ((), key.names) and not self.route.order_by:
             self._fields, self._layout = fields, self.layout(key.names, fields, key, source.connector)
         changes = self.changes(
             record,

@@ -53,6 +53,8 @@ _ORDER_BIAS = 2**63
 
 #: era, kind, two position numbers, emitted (ns), row, time, flags. Equal to `encode`, in one call for the usual case.
 pack_plain = struct.Struct(">IBQQQIQB").pack
+#: The same with a place before the time.
+pack_placed = struct.Struct(">IBQQQIIQQB").pack
 
 
 class Place(NamedTuple):

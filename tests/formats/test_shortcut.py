@@ -16,11 +16,13 @@ from tests.support.decoding import numbered
 from tests.support.messages import upsert
 
 
-@pytest.fixture
-def pipeline(tmp_path):
+@pytest.fixture(params=[{}, {"key": ["id"], "tombstones": "delete"}], ids=["plain", "keyed and erasing"])
+def pipeline(request, tmp_path):
     source = {"type": "file", "path": "unused", "new-log-at": ["2020-01-01T00:00:00Z"]}
     sink = {"type": "mysql", "hostname": "unused", "username": "unused", "database": "unused"}
-    (tmp_path / "pipeline.yaml").write_text(json.dumps({"pipeline": {"name": "test"}, "source": source, "sink": sink}))
+    route = [{"source-topic": ".*", **request.param}]
+    content = {"pipeline": {"name": "test"}, "source": source, "sink": sink, "route": route}
+    (tmp_path / "pipeline.yaml").write_text(json.dumps(content))
     return load_pipeline(tmp_path / "pipeline.yaml")
 
 
@@ -53,7 +55,7 @@ def test_nearly_all_of_a_capture_is_decoded_in_bulk(pipeline, monkeypatch):
     singly, deserialize = [], DebeziumJson.deserialize
     monkeypatch.setattr(DebeziumJson, "deserialize", lambda self, one: singly.append(one) or deserialize(self, one))
     changes, _ = outcome(pipeline, numbered(records_of("pg-churn")))
-    assert len(singly) < 5 and len(changes) > 1000
+    assert sum(one.value is not None for one in singly) < 5 and len(changes) > 1000
 
 
 class EvenKeys(DebeziumJson):
