@@ -86,7 +86,7 @@ class StateFolder:
         """The job finds later topics by itself, and one of those may be made anew as well."""
         assert isinstance(pipeline.source, KafkaSource)
         with suppress(CannotRun), closing(Kafka(pipeline.source)) as kafka, kafka.explained():
-            now = _origins_of(pipeline, {topic: kafka.describe(topic)[1] for topic in kafka.topics()})
+            now = _origins_of(pipeline, kafka.identities())
             with self._noting:
                 _write(self._origins, now | self._noted_origins())
 
@@ -132,7 +132,8 @@ def _why_not_resume(session: Session, pipeline: Pipeline, before: Origins, now: 
     progress = read_progress(session, pipeline.job.name)
     if not progress:
         return f"database {pipeline.sink.database} has not seen this job"
-    fed = {table for _, table in now.values()}
+    # An event route's counters are under a name that need not be a table's, and its ids would stop a refill.
+    fed = {one.table for one in map(Router(pipeline).destination, now) if one.route.mode == "rows"}
     for table, counts in progress.items():
         if table in fed and counts.applied and describe(session, table) is None:
             return f"table {table} is gone"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from lastword.errors import CannotRun
 from lastword.model.values import EPOCH, ValueType, clock_text
 from lastword.target import adoption, unknown_types
 from lastword.target.adoption import Fault, Mismatch
@@ -37,8 +38,13 @@ def _version_comment(table_id: int) -> str:
 
 def table_id_of(table: TableDescription | None) -> int | None:
     column = table and table.columns.get(VERSION_COLUMN)
-    found = column and re.fullmatch(r"lastword format \d+ table (\d+)", column.comment)
-    return int(found[1]) if found else None
+    found = column and re.match(r"lastword format (\d+)(?: table (\d+)$)?", column.comment)
+    if table and found and int(found[1]) > FORMAT:
+        raise CannotRun(
+            f"table {table.name} is in lastword's format {found[1]}, and this release reads up to format {FORMAT}. "
+            "Upgrade lastword."
+        )
+    return int(found[2]) if found and found[2] else None
 
 
 class Fitting(NamedTuple):

@@ -6,9 +6,9 @@ import psutil
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
-from tests.faults.dump import dump, restore
 from tests.faults.processes import frozen
 from tests.support.commands import Running, create_topic, kafka_source, lastword, produce, wait_for
+from tests.support.dump import dump, restore
 from tests.support.messages import upsert
 
 pytestmark = pytest.mark.flink

@@ -10,8 +10,8 @@ import pytest
 from lastword.config import load_pipeline
 from lastword.errors import CannotRun
 from lastword.local import LocalMySQL
-from tests.faults.dump import dump, restore
 from tests.support.commands import wait_for
+from tests.support.dump import dump, restore
 from tests.support.messages import change, delete, truncate, upsert
 from tests.support.target import Stages, Target
 
@@ -124,9 +124,9 @@ def test_a_restored_target_is_noticed_and_a_replay_makes_it_whole(target, restor
     history = [upsert(1, 1, "a"), upsert(2, 2, "b"), missed, upsert(9, 4, "later")]
     with live_worker(target) as worker:
         worker.feed(history[:2])
-        backup = dump(target)
+        backup = dump(target, () if restored == "database" else ["items"])
         worker.feed([missed])
-        restore(target, backup if restored == "database" else {"items": backup["items"]})
+        restore(target, backup)
         worker.feed(history[3:])
     assert ["lastword replay" in notice for notice in notices(target)] == [True]
     target.apply(history)

@@ -1,0 +1,35 @@
+"""python -m tests.stored.make: stores a dump and savepoints in today's format. Run it once for each format."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from lastword.local import LocalKafka, LocalMySQL, local_servers
+from lastword.target.bookkeeping import FORMAT
+from tests.stored import story
+from tests.support.dump import dump
+from tests.support.target import Target
+
+
+def make(target, kafka, fixture):
+    for statement in story.OWN_TABLES:
+        target.query(statement)
+    story.send_before(kafka)
+    with story.live_job(target, kafka) as job:
+        job.until(lambda: len(target.rows()) == 4 and target.rows("codes") and target.rows("balances"))
+        assert job.interrupt() == 0
+    with story.sql_job(target, kafka) as job:
+        job.until(lambda: "Ctrl-C" in job.output() and target.rows("totals", "items") == [(1,), (3,)])
+        assert job.interrupt() == 0
+    fixture.mkdir()
+    (fixture / "dump.sql").write_text("".join(f"{statement};\n" for statement in dump(target)))
+    for job in ("run", "sql"):
+        (savepoint,) = (target.folder / job / "savepoints").iterdir()
+        shutil.copytree(savepoint, fixture / job / "savepoints" / "savepoint")
+
+
+if __name__ == "__main__":
+    with local_servers(LocalKafka(), LocalMySQL()) as (kafka, mysql), tempfile.TemporaryDirectory() as scratch:
+        with mysql.connect() as connection:
+            connection.cursor().execute("CREATE DATABASE replica")
+        make(Target(mysql, "replica", Path(scratch)), kafka, Path(__file__).with_name(f"format-{FORMAT}"))
