@@ -23,7 +23,12 @@ from lastword.engine import worker_stub
 from lastword.local.supervisor import Supervisor
 
 _BOOT = "pyflink.fn_execution.beam.beam_boot"
-_PRELOADED = ("pyflink.fn_execution.beam.beam_sdk_worker_main", "pandas", "lastword.job.decode", "lastword.job.apply")
+_PRELOADED = (
+    "pyflink.fn_execution.beam.beam_sdk_worker_main",
+    "pandas",
+    "lastword.job.decode_chunks",
+    "lastword.job.apply",
+)
 
 
 def start_pool(supervisor: Supervisor, environment: Mapping[str, str]) -> Path:

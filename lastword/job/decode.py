@@ -2,14 +2,12 @@
 
 import pkgutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import Any
 
-from pyflink.table.udf import ScalarFunction, TableFunction
+from pyflink.table.udf import ScalarFunction
 
-from lastword.config import Destination, FileSource, KafkaSource
+from lastword.config import Destination
 from lastword.formats.decoder import Decoder
-from lastword.formats.registry import needs_headers
 from lastword.job import packs
 from lastword.job.backlog import Backlog
 from lastword.job.letters import post
@@ -18,15 +16,11 @@ from lastword.job.schema_cut import SchemaCut
 from lastword.job.spec import JobSpec, prepare_worker, stopping_plainly
 from lastword.model.change import SHARDS, Change
 from lastword.model.record import DeadLetter, Record
-from lastword.source import Source, Spans, open_source
-from lastword.source.files import Chunk, RecordFile
-from lastword.source.kafka import Kafka
+from lastword.source import Source, open_source
 from lastword.target.session import Session
 
 #: Records in one Arrow batch. Flink sends a smaller one when the bundle's time is up.
 BATCH_RECORDS = 2000
-#: How long a bounded job waits for a broker that has gone away.
-OUTAGE_SECONDS = 600
 
 
 class Decoding:
@@ -57,7 +51,7 @@ class Decoding:
         self._source.close()
 
 
-def _start(spec: JobSpec, source: Source, context: Any) -> Decoding:
+def start_decoding(spec: JobSpec, source: Source, context: Any) -> Decoding:
     decoding: Decoding = pkgutil.resolve_name(spec.decoding)(spec, source)
     decoding.metrics = TableMetrics(context.get_metric_group())
     return decoding
@@ -80,7 +74,7 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         from lastword.job import arrow_input
 
         arrow_input.install()
-        self._decoding = _start(self._spec, open_source(self._spec.pipeline), context)
+        self._decoding = start_decoding(self._spec, open_source(self._spec.pipeline), context)
 
     def eval(self, *columns: Any) -> Any:
         """Topic, partition, offset, key and value; then, if a format needs them, header names, values and the time."""
@@ -94,64 +88,6 @@ class DecodeRecords(ScalarFunction):  # type: ignore[misc]
         return in_first_row(len(records), self._decoding.packs(records, [], whole=False))
 
     def close(self) -> None:
-        self._decoding.close()
-
-
-class DecodeChunks(TableFunction):  # type: ignore[misc]
-    """Gets only a chunk's number from Flink, and reads the chunk itself, which spares copying records to Python."""
-
-    per_bundle = 1
-
-    def __init__(self, spec: JobSpec, chunks: Sequence[Any], lane_keys: list[int]) -> None:
-        self._spec, self.chunks, self._lane_keys = spec, chunks, lane_keys
-
-    def eval(self, number: int) -> Iterator[tuple[int, bytes]]:
-        with stopping_plainly():
-            for chunk in self.chunks[number : number + 1]:
-                for lane, pack in self._packs_of(chunk):
-                    yield self._lane_keys[lane], pack
-
-    def _packs_of(self, chunk: Any) -> Iterator[tuple[int, bytes]]:
-        raise NotImplementedError
-
-
-class DecodeFile(DecodeChunks):
-    per_bundle = 16
-
-    def __init__(self, spec: JobSpec, index: tuple[list[Chunk], str], lane_keys: list[int]) -> None:
-        super().__init__(spec, index[0], lane_keys)
-        self._index = index
-
-    def open(self, context: Any) -> None:
-        assert isinstance(self._spec.pipeline.source, FileSource)
-        self._file = RecordFile(self._spec.pipeline.source)
-        self._file.index = self._index
-        self._decoding = _start(self._spec, self._file, context)
-
-    def _packs_of(self, chunk: Chunk) -> Iterator[tuple[int, bytes]]:
-        lines = list(self._file.read(chunk))
-        records = [line for line in lines if isinstance(line, Record)]
-        unreadable = [line for line in lines if isinstance(line, DeadLetter)]
-        yield from self._decoding.packs(records, unreadable, whole=True)
-
-    def close(self) -> None:
-        self._decoding.close()
-
-
-class DecodeSpans(DecodeChunks):
-    def open(self, context: Any) -> None:
-        pipeline = self._spec.pipeline
-        assert isinstance(pipeline.source, KafkaSource)
-        # Dead letters fetch their originals in the middle of a chunk, and so need a client of their own.
-        self._kafka, self._decoding = Kafka(pipeline.source), _start(self._spec, open_source(pipeline), context)
-        self._with_headers = needs_headers(pipeline)
-
-    def _packs_of(self, chunk: Spans) -> Iterator[tuple[int, bytes]]:
-        for records in self._kafka.batches(chunk, self._with_headers, OUTAGE_SECONDS):
-            yield from self._decoding.packs(records, [], whole=self._with_headers)
-
-    def close(self) -> None:
-        self._kafka.close()
         self._decoding.close()
 
 

@@ -7,7 +7,8 @@ from pyflink.util.java_utils import get_field_value
 
 from lastword.config import KafkaSource
 from lastword.formats.registry import needs_headers
-from lastword.job.decode import BATCH_RECORDS, DecodeChunks, DecodeFile, DecodeRecords, DecodeSpans
+from lastword.job.decode import BATCH_RECORDS, DecodeRecords
+from lastword.job.decode_chunks import DecodeChunks, DecodeFile, DecodeSpans
 from lastword.job.preflight import Survey
 from lastword.job.spec import JobSpec
 from lastword.job.streams import NEVER, PACKS, create_table, packs_stream, set_bundles, steps_of, unnested
@@ -50,7 +51,12 @@ def read_packs(
     numbers = {"fields.n.kind": "sequence", "fields.n.start": "0", "fields.n.end": str(max(len(reader.chunks) - 1, 1))}
     create_table(tables, "chunks", "n INT", {"connector": "datagen", "rows-per-second": str(NEVER), **numbers})
     tables.create_temporary_function("read_chunk", udtf(reader, result_types=[DataTypes.INT(), DataTypes.BYTES()]))
-    packs = packs_stream(tables, "SELECT lane, pack FROM chunks, LATERAL TABLE(read_chunk(n)) AS packs(lane, pack)")
+    # Made from the number, so that all of a chunk's turns stay with the worker that got it.
+    turns = (
+        f"UNNEST(SPLIT(CAST(n AS STRING) || REPEAT(',', {reader.turns - 1}), ',')) WITH ORDINALITY AS turns(x, turn)"
+    )
+    reads = "LATERAL TABLE(read_chunk(n, turn)) AS packs(lane, pack)"
+    packs = packs_stream(tables, f"SELECT lane, pack FROM chunks CROSS JOIN {turns} CROSS JOIN {reads}")
     for step in steps_of(packs):
         step.setParallelism(workers)
     # Flink buffers a bundle's results without limit.

@@ -8,6 +8,7 @@ from lastword.source import Spans
 CHUNK_BYTES = 100 << 20
 #: Also covers what a record costs whatever its size.
 _LEAST_RECORD_BYTES = 1000
+MAX_CHUNK_RECORDS = CHUNK_BYTES // _LEAST_RECORD_BYTES + 1
 
 
 def chunks_of(spans: Spans, record_bytes: Mapping[str, int], workers: int) -> list[Spans]:

@@ -26,6 +26,7 @@ _SETTINGS = {
     "receive.message.max.bytes": 2**31 - 1,
     # What was fetched ahead is thrown away at the end of a span, so fetch little and often.
     "queued.min.messages": 2 * BATCH_RECORDS,
+    "queued.max.messages.kbytes": 8 << 10,
     "max.partition.fetch.bytes": 256 << 10,
     "fetch.max.bytes": 4 << 20,
     "fetch.queue.backoff.ms": 3,

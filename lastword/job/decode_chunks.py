@@ -1,0 +1,94 @@
+"""The stateless stage of a bounded job. Workers read for themselves, which spares copying records out of the JVM."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pyflink.table.udf import TableFunction
+
+from lastword.config import KafkaSource
+from lastword.formats.registry import needs_headers
+from lastword.job.decode import start_decoding
+from lastword.job.spec import JobSpec, stopping_plainly
+from lastword.model.record import DeadLetter, Record
+from lastword.source import Spans, open_source
+from lastword.source.chunks import MAX_CHUNK_RECORDS
+from lastword.source.files import Chunk, RecordFile
+from lastword.source.kafka import Kafka
+
+#: How long a bounded job waits for a broker that has gone away.
+OUTAGE_SECONDS = 600
+_TURN_RECORDS = 100
+
+#: Some records, and the lines among them that were none.
+Batch = tuple[list[Record], list[DeadLetter]]
+
+
+class DecodeChunks(TableFunction):  # type: ignore[misc]
+    """PyFlink sends all of a call's results as one message, so a chunk is read over several calls, its turns."""
+
+    turns: int
+    #: How many calls Flink lets pass before it waits for their results.
+    per_bundle: int
+    #: Whether records come with all that a dead letter keeps.
+    _whole: bool
+
+    def __init__(self, spec: JobSpec, chunks: Sequence[Any], lane_keys: list[int]) -> None:
+        self._spec, self.chunks, self._lane_keys = spec, chunks, lane_keys
+
+    def open(self, context: Any) -> None:
+        self._source = open_source(self._spec.pipeline)
+        self._decoding = start_decoding(self._spec, self._source, context)
+
+    def eval(self, number: int, turn: int) -> Iterator[tuple[int, bytes]]:
+        if turn == 1:
+            self._unread = self._batches(self.chunks[number]) if number < len(self.chunks) else iter(())
+        taken = 0
+        with stopping_plainly():
+            for records, unreadable in self._unread:
+                for lane, pack in self._decoding.packs(records, unreadable, self._whole):
+                    yield self._lane_keys[lane], pack
+                if (taken := taken + len(records)) >= _TURN_RECORDS and turn < self.turns:
+                    break
+
+    def close(self) -> None:
+        self._decoding.close()
+
+    def _batches(self, chunk: Any) -> Iterator[Batch]:
+        raise NotImplementedError
+
+
+class DecodeFile(DecodeChunks):
+    turns, per_bundle, _whole = 1, 16, True
+
+    def __init__(self, spec: JobSpec, index: tuple[list[Chunk], str], lane_keys: list[int]) -> None:
+        super().__init__(spec, index[0], lane_keys)
+        self._index = index
+
+    def open(self, context: Any) -> None:
+        super().open(context)
+        assert isinstance(self._source, RecordFile)
+        self._file = self._source
+        self._file.index = self._index
+
+    def _batches(self, chunk: Chunk) -> Iterator[Batch]:
+        lines = list(self._file.read(chunk))
+        records = [line for line in lines if isinstance(line, Record)]
+        yield records, [line for line in lines if isinstance(line, DeadLetter)]
+
+
+class DecodeSpans(DecodeChunks):
+    turns = per_bundle = MAX_CHUNK_RECORDS // _TURN_RECORDS + 1
+
+    def open(self, context: Any) -> None:
+        super().open(context)
+        pipeline = self._spec.pipeline
+        assert isinstance(pipeline.source, KafkaSource)
+        # Not the decoding's own client, which fetches dead letters' originals in the middle of a chunk.
+        self._kafka, self._whole = Kafka(pipeline.source), needs_headers(pipeline)
+
+    def close(self) -> None:
+        self._kafka.close()
+        super().close()
+
+    def _batches(self, chunk: Spans) -> Iterator[Batch]:
+        return ((records, []) for records in self._kafka.batches(chunk, self._whole, OUTAGE_SECONDS))
