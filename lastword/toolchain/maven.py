@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -49,10 +50,12 @@ def _resolve(pom: Path, folder: Path) -> None:
     # Maven writes beside the pom, and an installed package may be read-only.
     shutil.copyfile(pom, folder / "pom.xml")
     options = ["--batch-mode", "--quiet", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
+    # Java takes the home folder from the password file, where a container's user often has none.
+    java_options = f"-Duser.home={shlex.quote(str(Path.home()))} {os.environ.get('JDK_JAVA_OPTIONS', '')}"
     run_step(
         f"fetch the {pom.stem} jars (with no registry in reach, put them in $LASTWORD_JARS/{pom.stem}/)",
         [_maven(), *options, COPY_DEPENDENCIES],
-        env={**os.environ, "JAVA_HOME": str(java().parents[1])},
+        env={**os.environ, "JAVA_HOME": str(java().parents[1]), "JDK_JAVA_OPTIONS": java_options},
         cwd=folder,
     )
 
