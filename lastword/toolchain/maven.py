@@ -4,11 +4,12 @@ import hashlib
 import os
 import shlex
 import shutil
+import ssl
 from pathlib import Path
 
 from lastword.errors import CannotRun
 from lastword.toolchain.apt import apt_install
-from lastword.toolchain.cache import cached_folder
+from lastword.toolchain.cache import cache_root, cached_folder
 from lastword.toolchain.commands import announce, run_step
 from lastword.toolchain.conda import conda_client, conda_prefix
 from lastword.toolchain.jdk import java
@@ -50,14 +51,27 @@ def _resolve(pom: Path, folder: Path) -> None:
     # Maven writes beside the pom, and an installed package may be read-only.
     shutil.copyfile(pom, folder / "pom.xml")
     options = ["--batch-mode", "--quiet", "-DincludeScope=runtime", f"-DoutputDirectory={folder}"]
-    # Java takes the home folder from the password file, where a container's user often has none.
-    java_options = f"-Duser.home={shlex.quote(str(Path.home()))} {os.environ.get('JDK_JAVA_OPTIONS', '')}"
+    java_options = f"{shlex.join(_machine_options(folder))} {os.environ.get('JDK_JAVA_OPTIONS', '')}"
     run_step(
         f"fetch the {pom.stem} jars (with no registry in reach, put them in $LASTWORD_JARS/{pom.stem}/)",
         [_maven(), *options, COPY_DEPENDENCIES],
         env={**os.environ, "JAVA_HOME": str(java().parents[1]), "JDK_JAVA_OPTIONS": java_options},
         cwd=folder,
     )
+
+
+def _machine_options(folder: Path) -> list[str]:
+    # Java takes the home folder from the password file, where a container's user often has none.
+    options = [f"-Duser.home={Path.home()}"]
+    # A Java that we installed does not know the authorities that this machine trusts, such as a company's proxy.
+    if java().is_relative_to(cache_root().resolve()) and (trusted := ssl.create_default_context().get_ca_certs(True)):
+        from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+        from cryptography.x509 import load_der_x509_certificate
+
+        entries = [pkcs12.PKCS12Certificate(load_der_x509_certificate(one), None) for one in trusted]
+        (store := folder / "trusted.p12").write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
+        options.append(f"-Djavax.net.ssl.trustStore={store}")
+    return options
 
 
 def _maven() -> str | Path:
