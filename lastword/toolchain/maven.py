@@ -5,6 +5,8 @@ import os
 import shlex
 import shutil
 import ssl
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 from lastword.errors import CannotRun
@@ -68,7 +70,11 @@ def _machine_options(folder: Path) -> list[str]:
         from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
         from cryptography.x509 import load_der_x509_certificate
 
-        entries = [pkcs12.PKCS12Certificate(load_der_x509_certificate(one), None) for one in trusted]
+        entries = []
+        for certificate in trusted:
+            # Some old roots break rules that the library has begun to enforce.
+            with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+                entries.append(pkcs12.PKCS12Certificate(load_der_x509_certificate(certificate), None))
         (store := folder / "trusted.p12").write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
         options.append(f"-Djavax.net.ssl.trustStore={store}")
     return options
