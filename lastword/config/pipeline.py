@@ -67,6 +67,13 @@ class KafkaSource(Source, kw_only=True, tag="kafka"):
             raise ValueError("give either `topics` or `topic-pattern`")
         if self.topic_pattern:
             _check_pattern("topic-pattern", self.topic_pattern)
+        # Clients differ in what they make of a missing port, or of a protocol before the host.
+        servers = [
+            server.strip().rpartition("://")[2] for server in self.bootstrap_servers.split(",") if server.strip()
+        ]
+        if not servers or not all(re.fullmatch(r"\S+:\d{1,5}", server) for server in servers):
+            raise ValueError("`bootstrap-servers` takes HOST:PORT, such as localhost:9092, or several with commas")
+        self.bootstrap_servers = ",".join(servers)
 
     def subscribes_to(self, topic: str) -> bool:
         return bool(re.fullmatch(self.topic_pattern, topic)) if self.topic_pattern else topic in self.topics
@@ -103,6 +110,12 @@ class Sink(Section, kw_only=True):
     schema_changes: Literal["apply", "refuse"] = "apply"
     #: How long an outage is waited out before the job fails.
     retry_seconds: Annotated[int, Meta(ge=0)] = 600
+
+    def __post_init__(self) -> None:
+        if self.hostname.count(":") == 1 or "/" in self.hostname:
+            raise ValueError(
+                "`hostname` takes a name or an address alone. The port and the database have keys of their own"
+            )
 
 
 class ColumnOverride(Section, kw_only=True):

@@ -1,6 +1,7 @@
 """Which table a topic goes to."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from lastword.config.pipeline import CAPTURE, RESERVED_PREFIX, Pipeline, Route
@@ -66,6 +67,18 @@ class Router:
                 "a `sink-table` each, or the same `sink-table` and a `shard-column` to merge them."
             )
         return destination
+
+    def refuse_near_misses(self, topics: Collection[str]) -> None:
+        """A route may wait for a later topic. One that names only a topic's end would leave its columns unfiltered."""
+        routes = self._pipeline.routes
+        unrouted = [topic for topic in topics if not any(re.fullmatch(one.source_topic, topic) for one in routes)]
+        for pattern in (route.source_topic for route in routes):
+            for topic in () if any(re.fullmatch(pattern, topic) for topic in topics) else unrouted:
+                if any(re.fullmatch(pattern, topic[dot.end() :]) for dot in re.finditer(r"\.", topic)):
+                    raise CannotRun(
+                        f"the route `source-topic: {pattern}` takes no topic, because it must match a whole name. "
+                        f"Did you mean {re.escape(topic)}?"
+                    )
 
     def _resolve(self, topic: str) -> Destination:
         source = self._pipeline.source

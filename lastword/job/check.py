@@ -82,6 +82,8 @@ class _Check:
                 report.topics.append(TopicReport(topic, len(lines)))
                 with self._noting_problems():
                     self._try_topic(decoder, lines, report.topics[-1])
+            if isinstance(source, Kafka):
+                decoder.router.refuse_near_misses([topic.topic for topic in report.topics])
             report.warnings += [*self._route_warnings(), *self._upstream.warnings()]
         if self._session and self._rehearsal:
             report.ddl = self._rehearsal.statements

@@ -33,6 +33,7 @@ def survey_of(source: Source, samples: list[Record], router: Router) -> Survey:
         survey.file_index = source.index
     elif isinstance(source, Kafka):
         survey.spans = source.spans()
+        router.refuse_near_misses({topic for topic, _ in survey.spans})
         with source.explained():
             survey.topics = {topic: source.describe(topic)[1] for topic, _ in survey.spans}
         for record in samples:

@@ -37,6 +37,8 @@ class Statement:
 
 
 def read_script(path: Path) -> Script:
+    if path.suffix in (".yaml", ".yml"):
+        raise CannotRun(f"{path} is a pipeline file, and `sql` takes Flink SQL. Use `lastword run {path}`.")
     try:
         with path.open("rb") as file:
             content = file.read(MAX_SCRIPT_BYTES + 1)

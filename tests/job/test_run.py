@@ -115,8 +115,10 @@ def test_replay_of_a_failover_stops_with_the_line_to_add_and_then_converges(targ
         ({"bootstrap-servers": f"127.0.0.1:{free_port()}"}, {}, "Check `bootstrap-servers`"),
         ({"topic-pattern": None, "topics": ["no.such.topic"]}, {}, "has no topic no.such.topic"),
         ({"topic-pattern": "nothing.*"}, {}, "no topic at"),
+        ({"bootstrap-servers": "127.0.0.1"}, {}, "takes HOST:PORT"),
+        ({}, {"hostname": "127.0.0.1:3306"}, "have keys of their own"),
     ],
-    ids=["port", "password", "database", "key", "broker", "topic", "pattern"],
+    ids=["port", "password", "database", "key", "broker", "topic", "pattern", "no port", "port in host"],
 )
 def test_a_mistake_is_one_paragraph_and_status_2(target, kafka, source, sink, message):
     done = lastword("run", target.pipeline_file(source=kafka_source(kafka, "x") | source, sink=sink))
@@ -124,6 +126,17 @@ def test_a_mistake_is_one_paragraph_and_status_2(target, kafka, source, sink, me
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert "not-the-password" not in done.stderr
+
+
+def test_a_route_that_names_only_the_end_of_a_topic_copies_nothing(target, kafka):
+    prefix = f"{target.database}."
+    produce(kafka, [upsert(1, 1, "secret")], prefix)
+    source = kafka_source(kafka, prefix) | {"bootstrap-servers": f"PLAINTEXT://{kafka.bootstrap_servers}"}
+    file = target.pipeline_file(source=source, route=[{"source-topic": "items", "exclude-columns": ["value"]}])
+    for command in ("check", "run", "replay"):
+        done = lastword(command, file)
+        assert done.returncode == 2 and f"Did you mean {re.escape(prefix + TOPIC)}?" in done.stdout + done.stderr
+    assert target.rows() == []
 
 
 def test_the_demo_shows_an_equal_table_and_what_last_arrival_gets_wrong():

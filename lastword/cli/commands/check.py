@@ -27,9 +27,12 @@ def check(file: PipelineFile, sample: Sample = 500, only_sql: OnlySql = False, a
     if as_json:
         print(msgspec.json.encode(report).decode())
     else:
+        shown = [one for one in report.ddl if only_sql or not one.startswith("CREATE TABLE IF NOT EXISTS _lastword_")]
         if report.ddl and not only_sql:
             print("The job would run:\n")
-        print("".join(f"{statement};\n\n" for statement in report.ddl), end="")
+        if own := len(report.ddl) - len(shown):
+            print(f"-- CREATE TABLE for {own} of lastword's own tables, which --sql spells out\n")
+        print("".join(f"{statement};\n\n" for statement in shown), end="")
         (say if only_sql else print)("\n".join(_findings(report)))
     if report.problems:
         raise typer.Exit(COULD_NOT_RUN)
