@@ -32,7 +32,7 @@ class ProgressLines:
 
     def update(self, done: int, advance: Advance) -> None:
         # Writing starts when all is read, and tombstones and transaction markers are read but never counted.
-        read = advance.size if advance.settled * 20 > advance.size else advance.read
+        read = advance.size if advance.settled * 20 > advance.size else max(advance.read, advance.settled)
         reached = done + read * self._share + advance.settled * (1 - self._share)
         rate = (reached - self._done_before) / (time.monotonic() - self._started)
         eta = duration((self._total - reached) / rate) if rate else "unknown"
