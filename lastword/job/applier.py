@@ -1,6 +1,7 @@
 """Holds packs, folds them, drops what the keyed state has seen and writes the rest. Knows nothing of Flink."""
 
 import logging
+import os
 import pickle
 import time
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,7 @@ from lastword.job.letters import post
 from lastword.job.memory import Memory, stream_of
 from lastword.job.new_log import locate_new_log
 from lastword.job.spec import JobSpec
+from lastword.model.batches import batches
 from lastword.model.change import Change
 from lastword.model.fold import Fold
 from lastword.model.ordering import NewLog
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 
 #: A lane's held packs go to a temporary file past this. Up to this much in all is folded across lanes at once.
 SPOOL_BYTES = 2 << 20
+_TOGETHER_BYTES = 128 << 20
 #: A fold is written early once its rows, with Python's overhead for each, take about this much.
 FOLD_BYTES = 300 << 20
 _OVERHEAD_PER_KEY = 400
@@ -42,6 +45,7 @@ class Applier:
         self._source = open_source(spec.pipeline)
         self._writer = Writer(spec.pipeline, spec.name)
         self._held: dict[int, SpooledTemporaryFile[bytes]] = {}
+        self._fed: set[str] = set()
         self.memory = Memory()
         self.held_bytes = 0
 
@@ -54,16 +58,27 @@ class Applier:
 
     def flush(self, lane: int | None = None) -> list[tuple[Destination, Outcome]]:
         """When this returns, all that was held (for one lane, or for all) is applied, superseded or a dead letter."""
-        lanes = [held for held in sorted(self._held) if lane in (None, held)]
-        # Live traffic shares transactions across lanes; a backlog goes lane by lane, which bounds the memory.
-        groups = [lanes] if self.held_bytes <= SPOOL_BYTES else [[one] for one in lanes]
-        return [done for group in groups for done in self._apply(self._release(group))]
+        done: list[tuple[Destination, Outcome]] = []
+        while due := [held for held in sorted(self._held) if lane in (None, held)]:
+            done += self._apply(self._release(self._companions(due[0])))
+            self._fed.update(destination.table for destination, _ in done)
+        return done
 
     def close(self) -> None:
         for spool in self._held.values():
             spool.close()
         self._writer.session.close()
         self._source.close()
+
+    def _companions(self, first: int) -> list[int]:
+        """Live traffic shares transactions across lanes, and a backlog goes lane by lane, which bounds the memory.
+
+        A backlog over many tables takes a lane for each, or its transactions would be tiny.
+        """
+        lanes = sorted(self._held, key=lambda lane: (lane != first, lane))
+        if self.held_bytes <= SPOOL_BYTES:
+            return lanes
+        return next(batches(lanes, lambda lane: self._held[lane].tell(), _TOGETHER_BYTES, max(len(self._fed), 1)))
 
     def _release(self, lanes: list[int]) -> Iterator[bytes]:
         for lane in lanes:
@@ -126,7 +141,9 @@ class Applier:
         self, folds: dict[tuple[Destination, tuple[str, ...]], Fold]
     ) -> Iterator[tuple[Destination, Outcome]]:
         # Truncates have no key names, and go last: rows are what makes or refuses a table.
-        for destination, key_names in sorted(folds, key=lambda stream: not stream[1]):
+        # Each worker has its own order of tables, so that they do not queue up behind one another.
+        worker = os.getpid()
+        for destination, key_names in sorted(folds, key=lambda one: (not one[1], hash((one[0].table, worker)))):
             started = time.monotonic()
             try:
                 outcome = self._write(destination, key_names, folds.pop((destination, key_names)))

@@ -23,8 +23,9 @@ def tls_settings(properties: Mapping[str, str]) -> dict[str, str]:
     checks_name = properties.get("ssl.endpoint.identification.algorithm") != ""
     settings = {"ssl.endpoint.identification.algorithm": "https" if checks_name else "none"}
     try:
-        if trusted := _trusted(properties):
-            settings["ssl.ca.pem"] = _as_pem(trusted)
+        trusted = _trusted(properties)
+        # `probe` looks where distributions keep the system's authorities.
+        settings |= {"ssl.ca.pem": _as_pem(trusted)} if trusted else {"ssl.ca.location": "probe"}
         store = "ssl.keystore"
         if identity := _identity(properties):
             key = identity[0].private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
@@ -38,7 +39,6 @@ def tls_settings(properties: Mapping[str, str]) -> dict[str, str]:
 
 
 def _trusted(properties: Mapping[str, str]) -> list[Certificate]:
-    """With none, the client trusts the system's authorities."""
     if "ssl.truststore.location" not in properties:
         text = properties.get("ssl.truststore.certificates")
         return load_pem_x509_certificates(text.encode()) if text else []

@@ -56,6 +56,8 @@ def test_a_broker_is_checked_by_issuer_and_by_name(secured, read):
     by_another_name = secured.sasl.replace("127.0.0.1", "localhost")
     with pytest.raises(CannotRun, match=r"(?i)certificate"):
         read(secured.sasl, properties | {"ssl.truststore.location": secured.stranger.pem})
+    with pytest.raises(CannotRun, match=r"(?i)certificate verify failed"):
+        read(secured.sasl, {name: value for name, value in properties.items() if name not in secured.trust})
     with pytest.raises(CannotRun, match=r"(?i)certificate"):
         read(by_another_name, properties)
     assert read(by_another_name, properties | {"ssl.endpoint.identification.algorithm": ""}) == [0]

@@ -14,6 +14,7 @@ from kafka import KafkaConsumer, TopicPartition
 from lastword.source.kafka import consumer_group
 from tests.support.commands import Running, create_topic, produce
 from tests.support.corpus import differences, expected_of, in_order, records_of
+from tests.support.messages import TOPIC, upsert
 
 SCRIPTS = sorted((Path(__file__).parents[2] / "sql").glob("*.sql"))
 OFTEN = ["-D", "execution.checkpointing.interval=2s", "-D", "execution.checkpointing.min-pause=0s"]
@@ -100,3 +101,36 @@ def test_each_script_equals_its_query_over_the_final_tables(kafka, target, varia
         assert second.output().count("Resumed") == second.output().count("The next run resumes") == len(SCRIPTS)
     assert {table: target.rows(table) for table in wanted} == wanted
     assert target.causes() == []
+
+
+BOUNDED_AND_LIVE = """
+CREATE TABLE names (id BIGINT, `value` STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
+  'connector' = 'lastword-changelog', 'topic' = '${PREFIX}names', 'properties.bootstrap.servers' = '${KAFKA}',
+  'scan.bounded.mode' = 'latest-offset');
+CREATE TABLE items (id BIGINT, `value` STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
+  'connector' = 'lastword-changelog', 'topic' = '${PREFIX}shop.public.items',
+  'properties.bootstrap.servers' = '${KAFKA}');
+CREATE TABLE named (id BIGINT, label STRING, PRIMARY KEY (id) NOT ENFORCED) WITH (
+  'connector' = 'jdbc', 'table-name' = 'named',
+  'url' = 'jdbc:mysql://${MYSQL_HOST}:${MYSQL_PORT}/${MYSQL_DATABASE}?user=${MYSQL_USER}');
+SELECT UPPER(`value`) FROM names;
+INSERT INTO named SELECT items.id, names.`value` || items.`value` FROM items JOIN names ON items.id = names.id;
+"""
+
+
+def test_a_bounded_topic_alone_and_joined_to_a_live_one_across_a_restart(kafka, target, variables):
+    prefix, script = f"{target.database}.", target.folder / "mixed.sql"
+    for topic in (TOPIC, "names"):
+        create_topic(kafka, prefix + topic)
+    produce(kafka, [upsert(1, 2, "ann", topic="names"), upsert(1, 1, "old", topic="names")], prefix)
+    produce(kafka, [upsert(2, 3, "bob", topic="names"), upsert(1, 4, "!")], prefix)
+    target.query("CREATE TABLE named (id BIGINT PRIMARY KEY, label TEXT)")
+    script.write_text(BOUNDED_AND_LIVE)
+    environment = variables | {"KAFKA": kafka.bootstrap_servers, "PREFIX": prefix}
+    with Running("sql", script, env=environment) as first:
+        first.until(lambda: target.rows("named") == [(1, "ann!")] and "Ctrl-C" in first.output())
+        assert first.interrupt() == 0 and "ANN" in first.output() and "OLD" not in first.output()
+    produce(kafka, [upsert(2, 5, "?")], prefix)
+    with Running("sql", script, env=environment) as second:
+        second.until(lambda: target.rows("named") == [(1, "ann!"), (2, "bob?")])
+        assert "Resumed" in second.output()

@@ -11,6 +11,7 @@ import pytest
 from lastword.config import load_pipeline
 from lastword.errors import CannotRun
 from lastword.target.statements import Statements
+from lastword.target.writer import Writer
 from tests.support.commands import wait_for
 from tests.support.corpus import differences, in_order, records_of
 from tests.support.messages import START_US, change, delete, tombstone, upsert
@@ -141,3 +142,13 @@ def test_a_run_of_bad_keys_among_many_good_ones_does_not_stop_the_job(target):
     keys = [*(f"{n:800}" for n in range(120)), *map(str, range(200))]
     target.apply([upsert(key, lsn) for lsn, key in enumerate(keys, 1)])
     assert (len(target.rows()), len(target.causes())) == (200, 120)
+
+
+def test_a_backlog_over_many_tables_shares_transactions_across_lanes(target, monkeypatch):
+    monkeypatch.setattr("lastword.job.applier.SPOOL_BYTES", 1)
+    writes, write = [], Writer.write
+    monkeypatch.setattr(Writer, "write", lambda self, *given: writes.append(given) or write(self, *given))
+    tables = [f"t{number}" for number in range(16)]
+    target.apply([upsert(lane << 10, lane + 1, topic=f"shop.public.{table}") for table in tables for lane in range(16)])
+    assert [len(target.rows(table)) for table in tables] == [16] * 16
+    assert len(writes) == 2 * len(tables)
