@@ -13,10 +13,10 @@ from kafka import KafkaAdminClient
 
 from lastword.engine.classpath import flink_home
 from lastword.engine.state_folder import StateFolder
-from lastword.local.cluster import LocalCluster
 from tests.cluster.gateway import Gateway
 from tests.cluster.leaks import command_lines, files_under, holding, rest_pages
 from tests.cluster.secured import KAFKA_PASSWORD, MYSQL_PASSWORD
+from tests.support.cluster import LocalCluster
 from tests.support.commands import PATIENCE_SECONDS, Running, create_topic, lastword, produce, wait_for
 from tests.support.messages import delete, upsert
 from tests.support.target import Target

@@ -10,7 +10,6 @@ import psutil
 from lastword.config import load_pipeline
 from lastword.engine.embedded import root_cause
 from lastword.local import LOOPBACK, LocalKafka, LocalMySQL, Supervisor, local_servers
-from lastword.local.cluster import LocalCluster
 from lastword.source.kafka import Kafka
 from lastword.toolchain.commands import run_step
 from tests.faults import schema
@@ -18,6 +17,7 @@ from tests.faults.debezium import TOPIC_PREFIX, LocalDebezium
 from tests.faults.postgres import LocalPostgres
 from tests.faults.proxy import Proxy
 from tests.faults.workload import Workload
+from tests.support.cluster import LocalCluster
 from tests.support.commands import COMMAND, create_topic, kafka_source, wait_for
 from tests.support.target import Target
 

@@ -15,10 +15,10 @@ from lastword.engine.classpath import flink_home
 from lastword.engine.rest import JobManager
 from lastword.engine.settings import conf_folder, configured
 from lastword.errors import CannotRun
-from lastword.local.loopback_agent import loopback_option
 from lastword.local.ports import LOOPBACK, free_port
 from lastword.local.supervisor import SupervisedProcess, Supervisor
 from lastword.toolchain import java
+from tests.support.loopback_agent import loopback_option
 
 START_SECONDS = 300
 
