@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import results, schedule
 from bench.contenders import PEERS
 from bench.contenders.lastword_cli import write_pipeline
+from bench.contenders.sql_scripts import FlinkSqlAggregate
 from bench.data.dataset import Dataset
 from bench.data.topics import Topics
 from bench.measurements import Measurements
@@ -26,7 +27,7 @@ def main(options: argparse.Namespace) -> None:
             print(f"Until Ctrl-C: python -m bench --attach {servers.addresses}", flush=True)
             signal.pause()
         elif options.sweep:
-            for peer in (peer for peer in PEERS if peer.name in options.contenders):
+            for peer in (one for one in (*PEERS, FlinkSqlAggregate) if one.name.split()[0] in options.contenders):
                 sweep(servers, peer, churn_dataset(schemas=False).scaled(options.scale))
         elif options.prepare:
             for dataset in {workload.ours.dataset for workload in chosen_workloads(options).values()}:

@@ -23,7 +23,7 @@ from lastword.target.progress import Counts, clear_notice, has_notice_since, ser
 from lastword.target.session import Session
 
 #: A segment is a few minutes' work: this many records, or under a rate limit what it lets through in that time.
-SEGMENT_RECORDS = 10_000_000
+SEGMENT_RECORDS = 50_000_000
 SEGMENT_SECONDS = 120
 
 
