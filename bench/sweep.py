@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,6 @@ from bench.servers import Servers
 from bench.trials import Trial, job_for
 
 TUNING = Path(__file__).with_name("tuning.json")
-SHARE_OF_EVENTS = 0.2
 
 
 def best_settings(contender: type[Contender] | None) -> Settings:
@@ -26,8 +24,8 @@ def _first_choices(contender: type[Contender]) -> Settings:
 
 
 def sweep(servers: Servers, peer: type[Contender], dataset: Dataset) -> None:
-    # Fewer events over as many keys: fewer keys would flatter large buffers, which merge a key's events.
-    trial = Trial(peer, replace(dataset, events=round(dataset.events * SHARE_OF_EVENTS)))
+    # At full size: what a buffer is worth depends on how much of the backlog it holds.
+    trial = Trial(peer, dataset)
     tried: list[dict[str, Any]] = []
     best = _first_choices(peer)
     with job_for(servers, trial.dataset) as job:

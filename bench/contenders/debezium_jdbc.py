@@ -15,6 +15,9 @@ from lastword.toolchain import classpath, java
 POMS = Path(__file__).parents[1] / "poms"
 TASK_FAILED = "Task is being killed and will not recover"
 
+#: The sink never sees a tombstone, and so commits no offset for those that end a partition.
+TRAILING_TOMBSTONES = 10
+
 
 class DebeziumJdbc(Contender):
     """Never exits, so it has finished when its committed offsets reach the end."""
@@ -54,7 +57,7 @@ class DebeziumJdbc(Contender):
             committed = answer.result().topic_partitions
         except KafkaException:  # a new broker is still creating its offsets topic
             return False
-        return bool(sum(partition.offset for partition in committed) >= self._record_count)
+        return bool(sum(partition.offset for partition in committed) >= self._record_count - TRAILING_TOMBSTONES)
 
     def _worker_properties(self, folder: Path) -> Settings:
         properties = {

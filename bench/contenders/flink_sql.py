@@ -31,11 +31,11 @@ class FlinkSql(Contender):
     name = "flink-sql"
     choices: ClassVar[dict[str, list[Any]]] = {
         "sink.buffer-flush.max-rows": [100_000, 20_000, 5_000, 1_000],
-        # Each DELETE commits by itself, so more writers than cores can share a flush of the log.
-        "sink.parallelism": [8, 2, 4, 16],
+        # Each writer has a buffer of its own, and 24 of them hold the whole backlog, so that each key is written once.
+        "sink.parallelism": [24, 2, 8, 16, 32],
         "parallelism": [2, 1],
         "cdc-events-duplicate": [False, True],
-        "jvm": ["-XX:+UseSerialGC -Xms3g", "-XX:+UseParallelGC -Xms3g", "as lastword"],
+        "jvm": ["-XX:+UseParallelGC -Xms3g", "-XX:+UseSerialGC -Xms3g", "as lastword"],
     }
 
     def spawn(self, supervisor: Supervisor) -> SupervisedProcess:

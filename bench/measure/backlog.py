@@ -8,7 +8,7 @@ from bench.measure.meter import Meter, listener_pid
 from lastword.local import Supervisor
 
 POLL_SECONDS = 0.1
-TIMEOUT_SECONDS = 3600
+TIMEOUT_SECONDS = 900
 
 
 def measure_backlog(contender: Contender) -> Figures:

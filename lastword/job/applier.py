@@ -1,7 +1,6 @@
 """Holds packs, folds them, drops what the keyed state has seen and writes the rest. Knows nothing of Flink."""
 
 import logging
-import os
 import pickle
 import time
 from collections.abc import Iterable, Iterator
@@ -17,7 +16,7 @@ from lastword.job.memory import Memory, stream_of
 from lastword.job.new_log import locate_new_log
 from lastword.job.spec import JobSpec
 from lastword.model.batches import batches
-from lastword.model.change import Change
+from lastword.model.change import Change, table_salt
 from lastword.model.fold import Fold
 from lastword.model.ordering import NewLog
 from lastword.model.record import DeadLetter, Record
@@ -32,6 +31,7 @@ log = logging.getLogger(__name__)
 
 #: A lane's held packs go to a temporary file past this. Up to this much in all is folded across lanes at once.
 SPOOL_BYTES = 2 << 20
+#: Lanes of a backlog that are folded together hold no more than this.
 _TOGETHER_BYTES = 128 << 20
 #: A fold is written early once its rows, with Python's overhead for each, take about this much.
 FOLD_BYTES = 300 << 20
@@ -46,6 +46,7 @@ class Applier:
         self._writer = Writer(spec.pipeline, spec.name)
         self._held: dict[int, SpooledTemporaryFile[bytes]] = {}
         self._fed: set[str] = set()
+        self._leading_lane = 0
         self.memory = Memory()
         self.held_bytes = 0
 
@@ -60,6 +61,7 @@ class Applier:
         """When this returns, all that was held (for one lane, or for all) is applied, superseded or a dead letter."""
         done: list[tuple[Destination, Outcome]] = []
         while due := [held for held in sorted(self._held) if lane in (None, held)]:
+            self._leading_lane = due[0]
             done += self._apply(self._release(self._companions(due[0])))
             self._fed.update(destination.table for destination, _ in done)
         return done
@@ -142,8 +144,8 @@ class Applier:
     ) -> Iterator[tuple[Destination, Outcome]]:
         # Truncates have no key names, and go last: rows are what makes or refuses a table.
         # Each worker has its own order of tables, so that they do not queue up behind one another.
-        worker = os.getpid()
-        for destination, key_names in sorted(folds, key=lambda one: (not one[1], hash((one[0].table, worker)))):
+        lane = self._leading_lane
+        for destination, key_names in sorted(folds, key=lambda one: (not one[1], table_salt(f"{lane}{one[0].table}"))):
             started = time.monotonic()
             try:
                 outcome = self._write(destination, key_names, folds.pop((destination, key_names)))
