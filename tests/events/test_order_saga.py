@@ -44,6 +44,7 @@ def test_each_step_replies_once_although_every_message_is_repeated(target):
 
 
 def test_the_pipeline_file_loads(monkeypatch):
-    for name in ("KAFKA_SERVERS", "MYSQL_HOST", "MYSQL_PORT", "MYSQL_USER", "MYSQL_PASSWORD", "MYSQL_DATABASE"):
+    for name in ("MYSQL_HOST", "MYSQL_PORT", "MYSQL_USER", "MYSQL_PASSWORD", "MYSQL_DATABASE"):
         monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("KAFKA_SERVERS", "kafka:9092")
     assert [len(rules_of(route).statements) for route in load_pipeline(JOBS / "order_saga.yaml").routes] == [2, 4]
