@@ -216,12 +216,13 @@ class _Write:
         destination, timeline, witnesses = self._destination, self._timeline, self._witnesses
         statements = Statements(self._session, destination.table, table.entry.id, key_columns)
         salt = table_salt(table.entry.name)
-        numbers = sorted({shard_of(key, salt) for key, _, _ in items}) or [0]
+        # The witnesses are locked too: a key's row and its tombstone are read one after the other.
+        keys = [*map(itemgetter(0), items), *witnesses.states]
+        numbers = sorted({shard_of(key, salt) for key in keys}) or [0]
         shards, marks = self._lock(table, numbers)
         floor = deletion(timeline.restamp(marks[0].floor), self._soft_delete)
         horizon = Horizon.decode(marks[0].horizon)
 
-        keys = [*map(itemgetter(0), items), *witnesses.states]
         rows = statements.read_rows(keys)
         tombstones = statements.read_tombstones([key for key in keys if not rows.get(key)])
 
@@ -235,8 +236,8 @@ class _Write:
             merge(stored(k), state, timeline) != stored(k)
             for k, state in witnesses.states.items()
             if k in rows or not (is_deleted(state) and horizon.hides(state))
-            # A truncate leaves nothing of a row's state but the floor.
-            if k in rows or not floor or winner(merge(state, floor, timeline)) != winner(floor)
+            # A truncate leaves nothing of a row's state but the floor, even if the key has had a row since.
+            if not floor or winner(merge(state, floor, timeline)) != winner(floor)
         )
 
         outcome, writes = Outcome(Counts() + self._uncounted), self._writes(destination, table, statements)

@@ -10,6 +10,8 @@ import pytest
 from lastword.config import load_pipeline
 from lastword.errors import CannotRun
 from lastword.local import LocalMySQL
+from lastword.model.change import shard_of, table_salt
+from lastword.target.statements import Statements
 from tests.support.commands import wait_for
 from tests.support.dump import dump, restore
 from tests.support.messages import change, delete, truncate, upsert
@@ -139,3 +141,26 @@ def test_a_truncate_of_snapshot_rows_is_not_taken_for_a_restore(target):
             worker.feed([record])
     assert target.rows() == [(2, "c")]
     assert notices(target) == []
+
+
+def test_a_key_that_another_job_writes_again_after_a_truncate_is_not_taken_for_a_restore(target):
+    with closing(Stages(load_pipeline(target.pipeline_file([])), bounded=False)) as stages:
+        stages.feed([change("r", 1, {"id": 1, "value": "from the snapshot"})])
+        target.apply([truncate(5000), upsert(1, 6000, "again")], batch=1)
+        stages.feed([upsert(2, 7000, "later")])
+    assert target.rows() == [(1, "again"), (2, "later")] and target.rows("_lastword_notices") == []
+
+
+def test_no_other_job_can_move_the_last_writes_while_they_are_read_back(target, monkeypatch):
+    """A key that came back between the reading of rows and that of tombstones would be found in neither."""
+    free, read_tombstones = [], Statements.read_tombstones
+
+    def look_at_the_locks(self, keys):
+        free.append({shard for (shard,) in target.query("SELECT shard FROM _lastword_shards FOR UPDATE SKIP LOCKED")})
+        return read_tombstones(self, keys)
+
+    with closing(Stages(load_pipeline(target.pipeline_file([])), bounded=False)) as stages:
+        stages.feed([upsert(1, 1), delete(1, 2)])
+        monkeypatch.setattr(Statements, "read_tombstones", look_at_the_locks)
+        stages.feed([upsert(5000, 3)])
+    assert free and all(shard_of(1, table_salt("items")) not in shards for shards in free)
