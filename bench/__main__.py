@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from bench import results, schedule
-from bench.contenders import PEERS
+from bench.contenders import PEERS, Contender
 from bench.contenders.lastword_cli import write_pipeline
 from bench.contenders.sql_scripts import FlinkSqlAggregate
 from bench.data.dataset import Dataset
@@ -27,7 +27,8 @@ def main(options: argparse.Namespace) -> None:
             print(f"Until Ctrl-C: python -m bench --attach {servers.addresses}", flush=True)
             signal.pause()
         elif options.sweep:
-            for peer in (one for one in (*PEERS, FlinkSqlAggregate) if one.name.split()[0] in options.contenders):
+            peers: list[type[Contender]] = [*PEERS, FlinkSqlAggregate]
+            for peer in (one for one in peers if one.name.split()[0] in options.contenders):
                 sweep(servers, peer, churn_dataset(schemas=False).scaled(options.scale))
         elif options.prepare:
             for dataset in {workload.ours.dataset for workload in chosen_workloads(options).values()}:

@@ -38,7 +38,12 @@ def feed(target, records, *, batch=10**9, compacted=False, registry=None, **sect
     pipeline = load_pipeline(file)
     decoding = pipeline
     if registry:
-        kafka = {"type": "kafka", "bootstrap-servers": "unused", "topic-pattern": ".*", "schema-registry": registry}
+        kafka = {
+            "type": "kafka",
+            "bootstrap-servers": "unused:9092",
+            "topic-pattern": ".*",
+            "schema-registry": registry,
+        }
         decoding = load_pipeline(target.pipeline_file(**sections | {"source": sections["source"] | kafka}))
     records = records if isinstance(records[0], Record) else numbered(records)
     originals = {(record.topic, record.partition, record.offset): record for record in records}
