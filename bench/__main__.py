@@ -2,10 +2,10 @@
 
 import argparse
 import signal
-import sys
 from pathlib import Path
 
 from bench import results, schedule
+from bench.command import ending_plainly
 from bench.contenders import PEERS, Contender
 from bench.contenders.lastword_cli import write_pipeline
 from bench.contenders.sql_scripts import FlinkSqlAggregate
@@ -17,7 +17,6 @@ from bench.servers import Servers, open_servers
 from bench.sweep import sweep
 from bench.trials import job_for
 from bench.workloads import Workload, churn_dataset, workloads
-from lastword.errors import CannotRun
 
 
 def main(options: argparse.Namespace) -> None:
@@ -66,10 +65,5 @@ def prepare(servers: Servers, dataset: Dataset, folder: Path) -> Path:
 
 
 if __name__ == "__main__":
-    try:
+    with ending_plainly():
         main(parse_options())
-    except CannotRun as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)

@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from bench import results
+from bench.command import ending_plainly
 from bench.contenders.lastword_cli import LASTWORD
 from bench.data.dataset import Dataset
 from bench.data.topics import Topics
@@ -20,7 +21,6 @@ from bench.measure.backlog import POLL_SECONDS
 from bench.measure.figures import Figures, medians, prefixed, rounded
 from bench.measure.meter import Meter, listener_pid
 from bench.servers import Servers, open_servers
-from lastword.errors import CannotRun
 from lastword.local import Supervisor
 from lastword.toolchain.commands import Command
 
@@ -158,8 +158,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    try:
+    with ending_plainly():
         sys.exit(main())
-    except CannotRun as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 from msgspec.json import decode
 
+from bench.command import ending_plainly
 from bench.contenders.lastword_cli import LASTWORD, LastwordReplay, write_pipeline
 from bench.data.dataset import Dataset
 from bench.data.encodings import AVRO_SCHEMAS, ENCODINGS, Encoding
@@ -21,7 +22,6 @@ from bench.measure.backlog import measure_backlog
 from bench.measure.figures import Figures, medians, rounded
 from bench.servers import Servers, open_servers
 from bench.trials import job_for
-from lastword.errors import CannotRun
 from lastword.local import SupervisedProcess, Supervisor
 
 
@@ -101,10 +101,5 @@ def main(options: argparse.Namespace) -> int:
 
 
 if __name__ == "__main__":
-    try:
+    with ending_plainly():
         sys.exit(main(parse_options()))
-    except CannotRun as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)

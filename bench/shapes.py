@@ -2,11 +2,11 @@
 
 import argparse
 import json
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from bench.command import ending_plainly
 from bench.contenders.lastword_cli import LASTWORD, write_pipeline
 from bench.data.shapes import SHAPES, ShapedDataset, records_of
 from bench.data.topics import Topics, send
@@ -104,8 +104,5 @@ def main(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with ending_plainly():
         main(parse_options())
-    except CannotRun as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)

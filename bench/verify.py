@@ -3,9 +3,9 @@
 import argparse
 import json
 import statistics
-import sys
 from pathlib import Path
 
+from bench.command import ending_plainly
 from bench.contenders.base import Job
 from bench.contenders.lastword_cli import LASTWORD, LastwordReplay, LastwordRun, write_pipeline
 from bench.data.topics import Topics
@@ -118,8 +118,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with ending_plainly():
         main()
-    except CannotRun as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
